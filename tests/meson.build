@@ -1,0 +1,3 @@
+cmocka_dep = dependency('cmocka', include_type: 'system')
+
+subdir('unit')
