@@ -1,0 +1,70 @@
+# shellcheck shell=bash disable=SC2154
+# ./dev lint: runs every checker on the files that it applies to, and names those that object.
+
+# Prints the project's files. It asks no git, so that a source tarball can be checked too.
+project_files() {
+    find . \( -path ./build -o -path './build-*' -o -name .git -o -name '.*_cache' \
+        -o -name __pycache__ \) -prune -o -type f -printf '%P\n' | sort
+}
+
+is_shell_script() {
+    [[ $1 == *.sh ]] || { [[ -x $1 ]] && head -n 1 "$1" | grep -qE '^#!.*\b(ba)?sh$'; }
+}
+
+# tidy FOLDER FILE...: runs clang-tidy on those of the files that are compiled in FOLDER.
+tidy() {
+    local file
+
+    for file in "${@:2}"; do
+        if grep -qF "\"../../$file\"" "$1/compile_commands.json"; then
+            printf '%s\0' "$file"
+        fi
+    done | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet \
+        --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+}
+
+# check NAME COMMAND...: runs one checker, adding NAME to the caller's `objections` if it fails.
+check() {
+    say "Checking: $1"
+    "${@:2}" || objections+=("$1")
+}
+
+command_lint() {
+    local file files=() c=() shell=() py=() typed=() objections=()
+
+    for file in "$@"; do
+        [[ -f $file ]] || wrong_call "there is no file $file; lint takes files, or nothing for all"
+        files+=("$(realpath --relative-to "$root" "$file")")
+    done
+    cd "$root" || return
+    (($# > 0)) || mapfile -t files < <(project_files)
+    for file in "${files[@]}"; do
+        case $file in
+        *.[ch]) c+=("$file") ;;
+        bench/*.py | scripts/*.py | tests/gpu/*.py) py+=("$file") typed+=("$file") ;;
+        *.py) py+=("$file") ;;
+        *) if is_shell_script "$file"; then shell+=("$file"); fi ;;
+        esac
+    done
+
+    if ((${#c[@]} > 0)); then
+        need "${build_packages[@]}" libcmocka-dev clang-format clang-tidy
+        check clang-format clang-format --dry-run --Werror "${c[@]}"
+        check -Werror build_in "$root/build/lint" -Dtests=true -Dwerror=true
+        check clang-tidy tidy "$root/build/lint" "${c[@]}"
+    fi
+    if ((${#shell[@]} > 0)); then
+        need shellcheck
+        check shellcheck shellcheck --external-sources "${shell[@]}"
+    fi
+    if ((${#py[@]} > 0)); then
+        need flake8
+        check flake8 "$python" -m flake8 "${py[@]}"
+    fi
+    if ((${#typed[@]} > 0)); then
+        need mypy
+        check mypy "$python" -m mypy
+    fi
+    ((${#objections[@]} == 0)) || die "lint failed: ${objections[*]}"
+    say "Lint passed"
+}

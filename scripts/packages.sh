@@ -1,0 +1,47 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# The Debian packages that ./dev needs, and how to tell on any system whether one is there.
+
+build_packages=(gcc libc6-dev meson ninja-build pkgconf libglib2.0-dev libjansson-dev
+    libevent-dev libsqlite3-dev)
+
+has_package() {
+    case $1 in
+    gcc) command -v "${CC:-cc}" ;;
+    libc6-dev) echo '#include <stdio.h>' | "${CC:-cc}" -E - ;;
+    ninja-build) command -v ninja ;;
+    pkgconf) command -v pkg-config ;;
+    procps) command -v ps ;;
+    libglib2.0-dev) pkg-config --exists glib-2.0 ;;
+    libjansson-dev) pkg-config --exists jansson ;;
+    libevent-dev) pkg-config --exists libevent ;;
+    libsqlite3-dev) pkg-config --exists sqlite3 ;;
+    libcmocka-dev) pkg-config --exists cmocka ;;
+    python3-pytest) "$python" -c 'import pytest' ;;
+    python3-pytest-timeout) "$python" -c 'import pytest_timeout' ;;
+    flake8 | mypy) "$python" -c "import $1" ;;
+    *) command -v "$1" ;;
+    esac >/dev/null 2>&1
+}
+
+# Installs those of the given packages that are missing, or lists them where it cannot.
+need() {
+    local package missing=() as_root=()
+
+    for package in "$@"; do
+        has_package "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    command -v apt-get >/dev/null ||
+        die "install what your system has in place of these Debian packages: ${missing[*]}"
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null ||
+            die "packages are missing; as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "Installing ${missing[*]}"
+    quietly "${as_root[@]}" apt-get update || say "Going on with the package lists as they are"
+    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y \
+        --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}" ||
+        die "could not install them; as root, run: apt-get install ${missing[*]}"
+}

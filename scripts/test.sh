@@ -1,0 +1,72 @@
+# shellcheck shell=bash disable=SC2154
+# ./dev test: builds with sanitizers, installs to a private prefix, and runs the suites on that.
+
+all_suites=(unit emulator interpose e2e)
+
+need_for_suite() {
+    case $1 in
+    unit) ;;
+    e2e) need python3-pytest python3-pytest-timeout ffmpeg patchelf valgrind procps ;;
+    *) need python3-pytest python3-pytest-timeout ;;
+    esac
+}
+
+# run_suite SUITE RESULTS ARG...: runs one suite, leaving its log in the folder RESULTS.
+run_suite() {
+    local status=0
+
+    if [[ $1 == unit ]]; then
+        local log=$FAIRSLICE_TEST_BUILD/meson-logs/testlog.json
+
+        rm -f "$log"
+        meson test -C "$FAIRSLICE_TEST_BUILD" --no-rebuild --print-errorlogs || status=$?
+        [[ ! -f $log ]] || cp "$log" "$2/unit.json"
+    else
+        "$python" -m pytest -o "testpaths=tests/$1" --junitxml "$2/$1.xml" "${@:3}" || status=$?
+        # The arguments may select nothing in this suite; the count fails if that holds for all.
+        ((status != 5)) || status=0
+    fi
+    return "$status"
+}
+
+command_test() {
+    local suite suites=() n_broken=0
+
+    cd "$root" || return
+    case ${1:-} in
+    '') suites=("${all_suites[@]}") ;;
+    -*) suites=("${all_suites[@]:1}") ;;
+    tests/*/*)
+        suite=${1#tests/}
+        suites=("${suite%%/*}")
+        ;;
+    *)
+        suites=("$1")
+        shift
+        ;;
+    esac
+    for suite in "${suites[@]}"; do
+        [[ " ${all_suites[*]} " == *" $suite "* ]] ||
+            wrong_call "there is no suite '$suite'; the suites are: ${all_suites[*]}"
+    done
+
+    need "${build_packages[@]}" libcmocka-dev
+    for suite in "${suites[@]}"; do
+        need_for_suite "$suite"
+    done
+    export FAIRSLICE_TEST_BUILD=$root/build/test FAIRSLICE_TEST_PREFIX=$root/build/test-install
+    build_and_install "$FAIRSLICE_TEST_BUILD" "$FAIRSLICE_TEST_PREFIX" \
+        -Dtests=true -Db_sanitize=address,undefined -Dwerror=true
+
+    # Left to itself, UBSan prints its finding and lets the test pass.
+    export UBSAN_OPTIONS=${UBSAN_OPTIONS:-halt_on_error=1:print_stacktrace=1}
+    local results=$FAIRSLICE_TEST_BUILD/results
+    rm -rf "$results"
+    mkdir "$results"
+    for suite in "${suites[@]}"; do
+        [[ -d tests/$suite ]] || continue
+        say "Suite $suite"
+        run_suite "$suite" "$results" "$@" || n_broken=$((n_broken + 1))
+    done
+    "$python" scripts/count_results.py "$results" "$n_broken"
+}
