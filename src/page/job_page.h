@@ -11,10 +11,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The variable that names the page in a job's environment. */
-#define PAGE_ENV "FAIRSLICE_PAGE"
-/* The most GPUs that one job can have. */
-#define PAGE_MAX_DEVICES 16
+#include "page/layout.h"
 
 /* One of a job's GPUs. */
 typedef struct {
@@ -59,3 +56,7 @@ PageUsage job_page_usage(const JobPage *page);
  * holds to this page. A process takes its slot before it makes a context. The caller frees it.
  */
 GArray *job_page_pids(const JobPage *page);
+
+/* The mapping, whose contents are not to be trusted, and the terms, which are. */
+Page *job_page_shared(const JobPage *page);
+const PageTerms *job_page_terms(const JobPage *page);

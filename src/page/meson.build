@@ -1,0 +1,6 @@
+page_dep = declare_dependency(
+    link_with: static_library('page', 'job_page.c', 'mapping.c',
+        include_directories: src_inc,
+        dependencies: glib_dep),
+    include_directories: src_inc,
+    dependencies: glib_dep)

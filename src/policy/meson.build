@@ -1,0 +1,4 @@
+slices_dep = declare_dependency(
+    link_with: static_library('slices', 'slices.c', include_directories: src_inc),
+    include_directories: src_inc,
+    dependencies: m_dep)

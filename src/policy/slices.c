@@ -1,0 +1,367 @@
+/* The slice policy. slices.h explains it; this file has the figures and the edge cases. */
+#include "policy/slices.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define MS INT64_C(1000000)
+
+/* A handover idles the GPU for about 0.2 ms, so these keep the loss near 1%. */
+#define PERIOD_NS (60 * MS)
+#define MIN_SLICE_NS (15 * MS)
+#define DRAIN_DEADLINE_NS (150 * MS)
+
+/* A holder in a gap this short is between two kernels, not idle. */
+#define GRACE_NS (1 * MS)
+/* The GPU time that an idle job may save up, and the most that a job can owe. */
+#define MAX_CREDIT_NS (50.0 * MS)
+#define MAX_DEBT_NS (3000.0 * MS)
+
+/* A GPU is contended from the first load until it falls below the second. */
+#define CONTENDED_LOAD 0.9
+#define SPARE_LOAD 0.75
+#define DEMAND_WINDOW_NS (100.0 * MS)
+/* A job that has not wanted its GPUs for this long is nobody's rival. */
+#define DORMANT_NS (1000 * MS)
+
+#define BUSY_TICK_NS (2 * MS)
+#define IDLE_TICK_NS (50 * MS)
+/* A longer gap between steps says that the caller stalled, and that its observations went stale. */
+#define MAX_STEP_NS (100 * MS)
+
+#define FOR_EACH_GPU(gpu, mask)                                                                    \
+    for (uint64_t rest = (mask), (gpu) = 0; rest && ((gpu) = __builtin_ctzll(rest), true);         \
+         rest &= rest - 1)
+
+/* What the parts of one step share. */
+typedef struct {
+    SliceJob **jobs;
+    size_t n_jobs;
+    int64_t now_ns;
+    uint64_t contended_gpus;
+} Step;
+
+SliceJob slice_job(double weight, uint64_t gpus)
+{
+    return (SliceJob){
+        .weight = weight,
+        .gpus = gpus,
+        .phase = SLICE_HOLDING,
+        .short_gaps = 1,
+        .wanted_ns = INT64_MIN / 2,
+    };
+}
+
+static bool wants(const SliceObservation *seen)
+{
+    return seen->active || seen->waiting;
+}
+
+static bool is_dormant(const Step *step, const SliceJob *job)
+{
+    return step->now_ns - job->wanted_ns > DORMANT_NS;
+}
+
+/* Waiting through a gap only pays for a job that usually comes straight back. */
+static int64_t grace_end_ns(const SliceJob *job)
+{
+    return job->wanted_ns + (job->short_gaps >= 0.5 ? GRACE_NS : 0);
+}
+
+/* The GPUs that the job's lease covers. */
+static uint64_t turf(const Step *step, const SliceJob *job)
+{
+    return job->gpus & step->contended_gpus;
+}
+
+static void charge(const Step *step, int64_t elapsed_ns)
+{
+    unsigned n_busy[SLICES_MAX_GPUS] = {0};
+    uint64_t asked_for = 0;
+    double decay = -expm1((double)-elapsed_ns / DEMAND_WINDOW_NS);
+
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        FOR_EACH_GPU (gpu, step->jobs[i]->last.busy_gpus)
+            n_busy[gpu]++;
+        if (step->jobs[i]->last.waiting && step->jobs[i]->phase != SLICE_HOLDING)
+            asked_for |= step->jobs[i]->gpus;
+    }
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        SliceJob *job = step->jobs[i];
+        /* A job that keeps others waiting pays for its gaps too. */
+        uint64_t blocked = job->phase == SLICE_OUT ? 0 : turf(step, job) & asked_for;
+        double cost = 0, service = 0;
+
+        FOR_EACH_GPU (gpu, job->last.busy_gpus | blocked) {
+            bool busy = job->last.busy_gpus >> gpu & 1;
+            double share = 1.0 / (n_busy[gpu] + !busy);
+
+            cost = fmax(cost, share);
+            service += busy ? share : 0;
+        }
+        if (job->last.busy_gpus || !job->last.waiting)
+            job->demand += (service / __builtin_popcountll(job->gpus) - job->demand) * decay;
+        /* A kernel that never ends must not run up a debt that never ends. */
+        if (job->phase == SLICE_HOLDING || job->vruntime_ns * job->weight < MAX_DEBT_NS)
+            job->vruntime_ns += cost * (double)elapsed_ns / job->weight;
+    }
+}
+
+static void observe(SliceJob *job, int64_t now_ns)
+{
+    int64_t gap_ns = now_ns - job->wanted_ns;
+
+    if (wants(&job->seen) && !wants(&job->last)) {
+        job->short_gaps += ((gap_ns <= GRACE_NS) - job->short_gaps) / 4;
+        job->woke |= gap_ns > GRACE_NS;
+    }
+    if (wants(&job->seen) || wants(&job->last))
+        job->wanted_ns = now_ns;
+    if (!job->seen.busy_gpus)
+        job->overdue = false;
+    job->last = job->seen;
+}
+
+/* Returns @gpus and every GPU that a chain of jobs links to them. */
+static uint64_t linked_gpus(const Step *step, uint64_t gpus)
+{
+    for (uint64_t before = 0; before != gpus;) {
+        before = gpus;
+        for (size_t i = 0; i < step->n_jobs; i++)
+            if (step->jobs[i]->gpus & gpus)
+                gpus |= step->jobs[i]->gpus;
+    }
+    return gpus;
+}
+
+/* Takes @amount_ns of virtual runtime off the jobs on @gpus, leaving none below its bound. */
+static void lower_vruntimes(const Step *step, uint64_t gpus, double amount_ns, double credit_ns)
+{
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        SliceJob *job = step->jobs[i];
+
+        if (job->gpus & gpus) {
+            double bound_ns = fmin(-credit_ns / job->weight, job->vruntime_ns);
+
+            job->vruntime_ns = fmax(job->vruntime_ns - amount_ns, bound_ns);
+        }
+    }
+}
+
+/* Counts from the least virtual runtime among rivals, so that a new job fits in at zero. */
+static void rebase(const Step *step)
+{
+    uint64_t done = 0;
+
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        if ((step->jobs[i]->gpus & done) || !wants(&step->jobs[i]->seen))
+            continue;
+
+        uint64_t gpus = linked_gpus(step, step->jobs[i]->gpus);
+        double least_ns = INFINITY;
+
+        for (size_t j = i; j < step->n_jobs; j++)
+            if ((step->jobs[j]->gpus & gpus) && wants(&step->jobs[j]->seen))
+                least_ns = fmin(least_ns, step->jobs[j]->vruntime_ns);
+        lower_vruntimes(step, gpus, least_ns, MAX_CREDIT_NS);
+        done |= gpus;
+    }
+    /* Jobs that fill a GPU while a larger job waits for another would run ahead without end. */
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        const SliceJob *job = step->jobs[i];
+        double excess_ns = job->vruntime_ns - MAX_DEBT_NS / job->weight;
+
+        if (job->phase == SLICE_HOLDING && excess_ns > 0)
+            lower_vruntimes(step, job->gpus, excess_ns, 0);
+    }
+}
+
+static uint64_t find_contended(const Step *step)
+{
+    double load[SLICES_MAX_GPUS] = {0};
+    uint64_t wanted = 0, wanted_twice = 0, contended = 0;
+
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        const SliceJob *job = step->jobs[i];
+
+        if (is_dormant(step, job))
+            continue;
+        wanted_twice |= wanted & job->gpus;
+        wanted |= job->gpus;
+        FOR_EACH_GPU (gpu, job->gpus)
+            load[gpu] += job->demand;
+    }
+    FOR_EACH_GPU (gpu, wanted_twice)
+        if (load[gpu] > (step->contended_gpus >> gpu & 1 ? SPARE_LOAD : CONTENDED_LOAD))
+            contended |= UINT64_C(1) << gpu;
+    return contended;
+}
+
+/* Ends drains, and the slices of holders that a waking job is behind. */
+static void end_phases(const Step *step)
+{
+    double least_waking_ns[SLICES_MAX_GPUS];
+    uint64_t woken = 0;
+
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        SliceJob *job = step->jobs[i];
+
+        if (!turf(step, job)) {
+            job->phase = SLICE_HOLDING;
+            job->until_ns = step->now_ns;
+        } else if (job->phase == SLICE_DRAINING &&
+                   (!job->seen.active || step->now_ns >= job->until_ns)) {
+            job->overdue = job->seen.busy_gpus != 0;
+            job->phase = SLICE_OUT;
+        }
+        if (job->phase == SLICE_HOLDING || !job->woke || !job->seen.waiting)
+            continue;
+        FOR_EACH_GPU (gpu, turf(step, job))
+            if (!(woken >> gpu & 1) || job->vruntime_ns < least_waking_ns[gpu])
+                least_waking_ns[gpu] = job->vruntime_ns;
+        woken |= turf(step, job);
+    }
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        SliceJob *job = step->jobs[i];
+
+        FOR_EACH_GPU (gpu, job->phase == SLICE_HOLDING ? job->gpus & woken : 0)
+            if (least_waking_ns[gpu] < job->vruntime_ns)
+                job->until_ns = step->now_ns;
+    }
+}
+
+static bool is_in_slice(const Step *step, const SliceJob *job)
+{
+    return job->phase == SLICE_HOLDING && step->now_ns < job->until_ns;
+}
+
+/* Holders within their slice, then the least virtual runtime, then the greater weight. */
+static int compare_claims(const void *left, const void *right, void *step)
+{
+    const SliceJob *a = *(SliceJob *const *)left, *b = *(SliceJob *const *)right;
+
+    if (is_in_slice(step, a) != is_in_slice(step, b))
+        return is_in_slice(step, a) ? -1 : 1;
+    if (a->vruntime_ns != b->vruntime_ns)
+        return a->vruntime_ns < b->vruntime_ns ? -1 : 1;
+    return (a->weight < b->weight) - (a->weight > b->weight);
+}
+
+static bool has_claim(const Step *step, const SliceJob *job)
+{
+    if (job->phase != SLICE_HOLDING)
+        return job->seen.waiting;
+    return wants(&job->seen) || step->now_ns < grace_end_ns(job);
+}
+
+static void revoke_lease(const Step *step, SliceJob *job)
+{
+    job->phase = job->seen.active && !job->overdue ? SLICE_DRAINING : SLICE_OUT;
+    job->until_ns = step->now_ns + DRAIN_DEADLINE_NS;
+    job->woke = !wants(&job->seen);
+}
+
+/* Starts the job's lease, unless it should wait for a rival's work to drain. */
+static void grant_lease(const Step *step, SliceJob *job, bool with_slice)
+{
+    double rivals_weight = 0;
+
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        const SliceJob *rival = step->jobs[i];
+
+        if (rival == job || !(rival->gpus & turf(step, job)))
+            continue;
+        /* A waking job overlaps the drain: it is often done before the drain would be. */
+        if (rival->phase == SLICE_DRAINING && !job->woke)
+            return;
+        if (!is_dormant(step, rival))
+            rivals_weight += rival->weight;
+    }
+
+    double slice_ns = fmax(MIN_SLICE_NS, PERIOD_NS * job->weight / (job->weight + rivals_weight));
+
+    job->phase = SLICE_HOLDING;
+    job->until_ns = step->now_ns + (with_slice ? (int64_t)slice_ns : 0);
+    job->woke = false;
+}
+
+/* Gives the contended GPUs to the strongest claims that fit together. */
+static void choose(Step *step)
+{
+    uint64_t taken = 0, passed_over = 0;
+
+    qsort_r(step->jobs, step->n_jobs, sizeof(SliceJob *), compare_claims, step);
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        SliceJob *job = step->jobs[i];
+        uint64_t gpus = turf(step, job);
+
+        if (!gpus || !has_claim(step, job))
+            continue;
+        if (gpus & taken) {
+            passed_over |= gpus;
+            if (job->phase == SLICE_HOLDING)
+                revoke_lease(step, job);
+            continue;
+        }
+        taken |= gpus;
+        for (size_t j = 0; j < step->n_jobs; j++)
+            if (j != i && step->jobs[j]->phase == SLICE_HOLDING && (step->jobs[j]->gpus & gpus))
+                revoke_lease(step, step->jobs[j]);
+        /* A job that only fills in for a larger one gets no slice, or that one could starve. */
+        if (job->phase != SLICE_HOLDING)
+            grant_lease(step, job, !(gpus & passed_over));
+    }
+}
+
+static int64_t earlier(int64_t next_ns, int64_t event_ns, int64_t now_ns)
+{
+    return event_ns > now_ns && event_ns < next_ns ? event_ns : next_ns;
+}
+
+/* Sets the gates, and returns when they may next have to change. */
+static int64_t set_gates(const Step *step)
+{
+    uint64_t used = 0, shared = 0;
+    int64_t next_ns = step->now_ns + IDLE_TICK_NS;
+
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        shared |= used & step->jobs[i]->gpus;
+        used |= step->jobs[i]->gpus;
+    }
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        SliceJob *job = step->jobs[i];
+
+        if (!(job->gpus & shared)) {
+            job->gate = GATE_ALONE;
+            continue;
+        }
+        if (!turf(step, job))
+            job->gate = GATE_OPEN;
+        else
+            job->gate = job->phase == SLICE_HOLDING ? GATE_LEASED : GATE_CLOSED;
+        if (!is_dormant(step, job))
+            next_ns = earlier(next_ns, step->now_ns + BUSY_TICK_NS, step->now_ns);
+        if (job->gate == GATE_LEASED && !wants(&job->seen))
+            next_ns = earlier(next_ns, grace_end_ns(job), step->now_ns);
+    }
+    return next_ns;
+}
+
+int64_t slices_step(Slices *slices, SliceJob **jobs, size_t n_jobs, int64_t now_ns)
+{
+    Step step = {jobs, n_jobs, now_ns, slices->contended_gpus};
+    int64_t elapsed_ns = now_ns - slices->stepped_ns;
+
+    charge(&step, elapsed_ns < MAX_STEP_NS ? elapsed_ns : MAX_STEP_NS);
+    for (size_t i = 0; i < n_jobs; i++)
+        observe(jobs[i], now_ns);
+    rebase(&step);
+    step.contended_gpus = find_contended(&step);
+    end_phases(&step);
+    if (step.contended_gpus)
+        choose(&step);
+
+    slices->stepped_ns = now_ns;
+    slices->contended_gpus = step.contended_gpus;
+    return set_gates(&step);
+}
