@@ -1,0 +1,102 @@
+/*
+ * A user's daemon keeps everything, its socket too, under the home folder: XDG_RUNTIME_DIR is
+ * removed at logout, while jobs run on. The host's name is in the path, as homes are often shared.
+ */
+#include "util/places.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "util/clock.h"
+#include "util/error.h"
+#include "util/fd.h"
+
+#define SYSTEM_STATE_DIR "/var/lib/fairslice"
+#define SYSTEM_PAGE_DIR "/run/fairslice/pages"
+/* Long enough for a daemon that was just told to stop. */
+#define LOCK_PATIENCE_NS NS_PER_S
+
+bool places_system_is_installed(void)
+{
+    return access(SYSTEM_CONFIG, F_OK) == 0 || access(SYSTEM_SOCKET, F_OK) == 0;
+}
+
+char *places_user_config(void)
+{
+    return g_build_filename(g_get_user_config_dir(), "fairslice", "fairslice.conf", NULL);
+}
+
+void places_default_to_system(Config *config)
+{
+    if (!config->socket)
+        config->socket = g_strdup(SYSTEM_SOCKET);
+    if (!config->state_dir)
+        config->state_dir = g_strdup(SYSTEM_STATE_DIR);
+    if (!config->page_dir)
+        config->page_dir = g_strdup(SYSTEM_PAGE_DIR);
+}
+
+void places_default_to_user(Config *config)
+{
+    const char *base = g_getenv("XDG_STATE_HOME");
+    g_autofree char *in_home = g_build_filename(g_get_home_dir(), ".local", "state", NULL);
+
+    if (!base || !g_path_is_absolute(base))
+        base = in_home;
+    if (!config->state_dir)
+        config->state_dir = g_build_filename(base, "fairslice", g_get_host_name(), NULL);
+    if (!config->socket)
+        config->socket = g_build_filename(config->state_dir, "socket", NULL);
+    if (!config->page_dir)
+        config->page_dir = g_build_filename(config->state_dir, "pages", NULL);
+}
+
+bool places_make_folder(const char *path, GError **error)
+{
+    struct stat status;
+    mode_t mask = umask(0);
+    int result = g_mkdir_with_parents(path, geteuid() == 0 ? 0711 : 0700);
+
+    umask(mask);
+    if (result < 0 || stat(path, &status) < 0)
+        return fail_errno(error, "cannot make the folder %s", path);
+    if (status.st_uid != geteuid())
+        return fail(error, ERROR_FAILED, "%s belongs to another user; choose a folder of your own",
+                    path);
+    if ((status.st_mode & S_IWOTH) || ((status.st_mode & S_IWGRP) && status.st_gid != getegid()))
+        return fail(error, ERROR_FAILED,
+                    "other users can write to %s; choose another folder, or run chmod go-w on it",
+                    path);
+    return true;
+}
+
+int places_lock_state(const char *state_dir, GError **error)
+{
+    if (!places_make_folder(state_dir, error))
+        return -1;
+
+    g_autofree char *path = g_build_filename(state_dir, "daemon.pid", NULL);
+    auto_fd int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    int64_t deadline_ns = clock_now_ns() + LOCK_PATIENCE_NS;
+
+    while (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK) {
+            error_set_errno(error, "cannot lock %s", path);
+            return -1;
+        }
+        if (clock_now_ns() > deadline_ns) {
+            error_set(error, ERROR_CONFLICT,
+                      "another daemon is already using %s; stop it (its pid is in daemon.pid "
+                      "there), or choose another --state-dir",
+                      state_dir);
+            return -1;
+        }
+        clock_sleep_ns(20 * NS_PER_MS);
+    }
+    /* The pid is for people; a full disk is no reason not to look after running jobs. */
+    if (ftruncate(fd, 0) == 0)
+        dprintf(fd, "%d\n", getpid());
+    return fd_steal(&fd);
+}

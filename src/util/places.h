@@ -1,0 +1,28 @@
+/* Where daemons keep their files, and the lock that gives a state folder to one daemon. */
+#pragma once
+
+#include "util/config.h"
+
+#define SOCKET_ENV "FAIRSLICE_SOCKET"
+#define SYSTEM_CONFIG "/etc/fairslice/fairslice.conf"
+#define SYSTEM_SOCKET "/run/fairslice/socket"
+#define STORE_NAME "jobs.db"
+
+/* Whether this machine has a system daemon, running or not. */
+bool places_system_is_installed(void);
+
+/* Returns the path of the user's config file, whether or not it exists. The caller frees it. */
+char *places_user_config(void);
+
+/* These fill in the paths that @config leaves unset. */
+void places_default_to_system(Config *config);
+void places_default_to_user(Config *config);
+
+/*
+ * Makes the folder at @path and its parents, and checks that it belongs to this user and that
+ * others cannot change it. Other users may pass through the folders of root, who serves them.
+ */
+bool places_make_folder(const char *path, GError **error);
+
+/* Makes and locks the state folder. Returns the descriptor that holds the lock, or -1. */
+int places_lock_state(const char *state_dir, GError **error);

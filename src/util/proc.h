@@ -1,0 +1,35 @@
+/* Processes as /proc shows them. Needs libc alone, so the keeper may use it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A pid may be used again; together with its start time it names one process. */
+typedef struct {
+    pid_t pid;
+    pid_t parent;
+    pid_t session;
+    uid_t uid;
+    uint64_t start_ticks;
+    bool is_dead; /* a zombie with no thread left */
+    char name[16];
+    bool marked; /* for the caller's use */
+} Proc;
+
+typedef struct {
+    Proc *procs; /* sorted by pid */
+    size_t n_procs;
+} ProcTable;
+
+/* Returns false if there is no such process, or it is hidden. */
+bool proc_read(pid_t pid, Proc *proc);
+
+/* Lists the processes that can be seen. Free the table with proc_table_clear(). */
+ProcTable proc_table_read(void);
+void proc_table_clear(ProcTable *table);
+
+Proc *proc_table_find(const ProcTable *table, pid_t pid);
+
+/* Marks every descendant of a marked process. */
+void proc_table_mark_descendants(ProcTable *table);
