@@ -1,0 +1,95 @@
+"""Measures shares and overhead by the jobs' own finished work, with fairslice and without.
+
+Exits with 1 if a case could not be measured or, under --strict, if a target was missed.
+"""
+
+import argparse
+import dataclasses
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import List
+
+from cases import CASES
+from figures import FIGURE_HEADINGS, describe_gpus, describe_host, table
+from loads import Window
+from rig import Failure, Json, Rig, Unavailable
+
+
+def parse_arguments() -> argparse.Namespace:
+    listing = "\n".join(f"  {name:12}{case.title}" for name, case in CASES.items())
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__,
+                                     epilog=f"cases:\n{listing}",
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="the cases to run (all)")
+    parser.add_argument("--prefix", type=Path, required=True, help="where fairslice is installed")
+    parser.add_argument("--seconds", type=float, default=5, help="length of the window (5)")
+    parser.add_argument("--warm-up", type=float, default=1, help="seconds before the window (1)")
+    gpus = parser.add_mutually_exclusive_group()
+    gpus.add_argument("--emulate", default="a100:2", metavar="SPEC", help="GPUs (a100:2)")
+    gpus.add_argument("--real", action="store_true", help="use this machine's GPUs, if idle")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures here too")
+    parser.add_argument("--strict", action="store_true", help="fail if a target is missed")
+    arguments = parser.parse_intermixed_args()
+    for name in arguments.cases:
+        if name not in CASES:
+            parser.error(f"there is no case '{name}'; the cases are: {', '.join(CASES)}")
+    if not (arguments.seconds > 0 and arguments.warm_up >= 0):
+        parser.error("--seconds must be above 0, and --warm-up at least 0")
+    return arguments
+
+
+def run_case(name: str, rig: Rig, window: Window, rows: List[List[str]]) -> Json:
+    """Returns the case's result, and adds its figures to the rows of the table."""
+    case = CASES[name]
+    result: Json = {"case": name, "title": case.title, "figures": []}
+    print(f"{name}: {case.title}", file=sys.stderr)
+    try:
+        for i, figure in enumerate(case.run(rig, window)):
+            result["figures"].append(dataclasses.asdict(figure))
+            rows.append(["" if i else case.title, *figure.cells()])
+    except Unavailable as reason:
+        result["skipped"] = str(reason)
+        rows.append([case.title, str(reason), "", "", "", "skipped"])
+    except Failure as failure:
+        result["error"] = str(failure)
+        print(f"{name}: {failure}", file=sys.stderr)
+        rows.append([case.title, "could not be measured", "", "", "", "FAILED"])
+    return result
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    window = Window(arguments.seconds, arguments.warm_up)
+    rows: List[List[str]] = []
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Rig(arguments.prefix, None if arguments.real else arguments.emulate) as rig:
+            report: Json = {
+                "version": rig.call("--version").strip(),
+                "gpus": describe_gpus(rig),
+                "emulated": not arguments.real,
+                "host": describe_host(),
+                **dataclasses.asdict(window),
+                "cases": [run_case(name, rig, window, rows) for name in arguments.cases or CASES],
+            }
+    except Failure as failure:
+        print(f"bench: {failure}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+    print(f"\n{report['version']} on {report['gpus']}; {report['host']}. Windows of "
+          f"{window.seconds:g} s, after {window.warm_up_s:g} s of warming up.\n")
+    print(table(["Case", *FIGURE_HEADINGS], rows))
+    if arguments.json:
+        arguments.json.write_text(json.dumps(report, indent=2) + "\n")
+
+    failed = any("error" in case for case in report["cases"])
+    missed = any(figure["met"] is False for case in report["cases"] for figure in case["figures"])
+    return 1 if failed or (missed and arguments.strict) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
