@@ -55,6 +55,7 @@ CUresult cuCtxGetApiVersion(CUcontext, unsigned *);
 CUresult cuCtxGetLimit(size_t *, CUlimit);
 CUresult cuCtxSetLimit(CUlimit, size_t);
 CUresult cuCtxGetStreamPriorityRange(int *, int *);
+CUresult cuCtxEnablePeerAccess(CUcontext, unsigned);
 CUresult cuCtxSynchronize(void);
 CUresult cuCtxSynchronize_v2(CUcontext);
 CUresult cuCtxRecordEvent(CUcontext, CUevent);
@@ -87,6 +88,8 @@ CUresult cuKernelGetFunction(CUfunction *, CUkernel);
 CUresult cuFuncGetAttribute(int *, CUfunction_attribute, CUfunction);
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int);
 CUresult cuFuncSetBlockShape(CUfunction, int, int, int);
+CUresult cuParamSetv(CUfunction, int, void *, unsigned);
+CUresult cuParamSetSize(CUfunction, unsigned);
 CUresult cuLinkCreate(unsigned, CUjit_option *, void **, CUlinkState *);
 CUresult cuLinkCreate_v2(unsigned, CUjit_option *, void **, CUlinkState *);
 CUresult cuLinkAddData(CUlinkState, CUjitInputType, void *, size_t, const char *, unsigned,

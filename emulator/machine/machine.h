@@ -1,0 +1,123 @@
+/*
+ * The emulated machine: one file that every process using its GPUs maps.
+ *
+ * Any process may be killed or stopped at any instruction, so nothing here is guarded by a lock.
+ * Each process writes only to slots that it owns, or publishes by compare-and-swap. A process is
+ * known by a number that is never reused, and is alive while it holds the file lock on the byte
+ * at that offset. Whatever a dead process owns counts as free.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "machine/model.h"
+#include "machine/timeline.h"
+
+#define MACHINE_VARIABLE "FAIRSLICE_EMULATOR"
+#define MACHINE_FILE "machine"
+#define MACHINE_MAGIC UINT64_C(0x01756d6573726166) /* the top byte is the layout's version */
+#define MACHINE_IN_USE_BYTE 0                      /* every user holds a shared lock on it */
+
+#define MAX_GPUS 64
+#define MAX_PROCESSES 1024
+#define RUN_HISTORY 256
+#define UUID_TEXT_SIZE 41
+#define BOOT_ID_SIZE 36
+
+/* The process that owns a slot, or 0. */
+typedef _Atomic uint64_t Owner;
+
+/* One process's memory on one GPU. */
+typedef struct {
+    _Atomic uint64_t bytes;
+    _Atomic uint64_t managed_bytes;
+} Account;
+
+/* The start of an unbroken stretch of service. */
+typedef struct {
+    _Atomic int64_t at_ns;
+    _Atomic int64_t served_ns;
+} Run;
+
+typedef struct {
+    _Atomic uint64_t n_runs;
+    Run runs[RUN_HISTORY]; /* a ring, filled by whoever advances the timeline */
+    Timeline drafts[2];    /* the owner writes the one that is not published */
+} ContextSlot;
+
+typedef struct {
+    _Atomic uint64_t published; /* version * N_DRAFTS + the draft that is the timeline */
+    _Atomic uint32_t n_accounts;
+    Owner account_owners[MAX_PROCESSES];
+    Account accounts[MAX_PROCESSES];
+    Owner context_owners[MAX_CONTEXTS];
+    ContextSlot contexts[MAX_CONTEXTS];
+} Gpu;
+
+typedef struct {
+    uint32_t model;
+    uint8_t uuid[16];
+} GpuIdentity;
+
+/* The part of the file that never changes. */
+typedef struct {
+    uint64_t magic;
+    char boot_id[BOOT_ID_SIZE]; /* the timeline's clock restarts with the host */
+    uint32_t n_gpus;
+    int64_t created_ns;
+    GpuIdentity gpus[MAX_GPUS]; /* in PCI order */
+} MachineHeader;
+
+typedef struct {
+    MachineHeader header;
+    _Atomic uint64_t n_processes;
+    Gpu gpus[];
+} MachineFile;
+
+/* A process's connection to the machine. It lasts until the process ends. */
+typedef struct {
+    MachineHeader header; /* a checked copy, since other users can write to the file */
+    MachineFile *file;
+    int fd;
+    uint64_t self; /* 0 until machine_join() */
+} Machine;
+
+static inline size_t machine_file_bytes(uint32_t n_gpus)
+{
+    return sizeof(MachineFile) + n_gpus * sizeof(Gpu);
+}
+
+static inline const Model *machine_model(const Machine *machine, unsigned gpu)
+{
+    return &models[machine->header.gpus[gpu].model];
+}
+
+static inline unsigned machine_pci_bus(unsigned gpu)
+{
+    return 0x10 + gpu;
+}
+
+/* Returns false unless @fd is a whole state file of this version. */
+bool machine_read_header(int fd, MachineHeader *header);
+
+/* Gives zeros where the kernel does not tell. */
+void machine_read_boot_id(char id[BOOT_ID_SIZE]);
+
+/* Connects to the machine that the environment names. Returns false if there is none. */
+bool machine_open(Machine *machine);
+
+/* Makes the caller a process that can own slots. */
+bool machine_join(Machine *machine);
+
+/* Tells whether @process is alive, at the cost of a system call. @pid may be NULL. */
+bool machine_is_alive(const Machine *machine, uint64_t process, pid_t *pid);
+
+/*
+ * Takes the first slot that no live process owns, and returns its index or -1. To others the slot
+ * looks unowned until the caller, having cleared it, stores its own number in the owner.
+ */
+int machine_claim(const Machine *machine, Owner *owners, int n_owners);
+
+void machine_format_uuid(const Machine *machine, unsigned gpu, char text[UUID_TEXT_SIZE]);
