@@ -1,0 +1,42 @@
+# The symbol version that every glibc has, on the processors for which dlsym.S is written.
+glibc_base_versions = {'x86_64': 'GLIBC_2.2.5', 'aarch64': 'GLIBC_2.17'}
+if host_machine.cpu_family() not in glibc_base_versions
+    error('fairslice builds for x86-64 and AArch64 only')
+endif
+glibc_base_version = glibc_base_versions[host_machine.cpu_family()]
+
+old_glibc_map = configure_file(
+    input: 'old_glibc.map.in',
+    output: 'old_glibc.map',
+    configuration: {'VERSION': glibc_base_version})
+
+# Named on the command line, not in link_with, so that no run path leads to them.
+old_glibc = []
+old_glibc_paths = []
+foreach name, soname : {'LIBDL': 'libdl.so.2', 'LIBPTHREAD': 'libpthread.so.0'}
+    stand_in = custom_target(name.to_lower() + '-stand-in',
+        input: ['old_glibc.c', old_glibc_map],
+        output: name.to_lower() + '.stand-in',
+        command: [cc.cmd_array(), '-shared', '-fPIC', '-fno-builtin', '-nostdlib', '-D' + name,
+            '-Wl,-soname,' + soname, '-Wl,--version-script,@INPUT1@', '@INPUT0@', '-o', '@OUTPUT@'])
+    old_glibc += stand_in
+    old_glibc_paths += stand_in.full_path()
+endforeach
+
+# The parts that need no driver, for the unit tests.
+interpose_pure_dep = declare_dependency(sources: files('mask.c', 'sizes.c', 'table.c'))
+
+shared_library('fairslice-interpose',
+    'allocations.c', 'budget.c', 'cap.c', 'captures.c', 'contexts.c', 'devices.c', 'dlsym.S',
+    'driver.c', 'gate.c', 'graphs.c', 'init.c', 'job.c', 'lane.c', 'lanes.c', 'launch.c',
+    'ledger.c', 'lookup.c', 'measure.c', 'monitor.c', 'pools.c', 'report.c', 'streams.c',
+    'virtual_memory.c',
+    dependencies: interpose_pure_dep,
+    include_directories: src_inc,
+    c_args: [guest_args, '-DGLIBC_BASE_VERSION="@0@"'.format(glibc_base_version)],
+    link_args: ['-Wl,-Bsymbolic', '-Wl,-z,nodelete', old_glibc_paths],
+    link_depends: old_glibc,
+    gnu_symbol_visibility: 'hidden',
+    override_options: guest_options,
+    install: true,
+    install_dir: private_dir)

@@ -285,10 +285,19 @@ static void grant_lease(const Step *step, SliceJob *job, bool with_slice)
     job->woke = false;
 }
 
+static bool is_behind_owners(const SliceJob *job, uint64_t gpus, const SliceJob *const *owners)
+{
+    FOR_EACH_GPU (gpu, gpus)
+        if (owners[gpu]->vruntime_ns <= job->vruntime_ns)
+            return false;
+    return true;
+}
+
 /* Gives the contended GPUs to the strongest claims that fit together. */
 static void choose(Step *step)
 {
-    uint64_t taken = 0, passed_over = 0;
+    const SliceJob *owners[SLICES_MAX_GPUS] = {0};
+    uint64_t taken = 0, owed = 0;
 
     qsort_r(step->jobs, step->n_jobs, sizeof(SliceJob *), compare_claims, step);
     for (size_t i = 0; i < step->n_jobs; i++) {
@@ -298,18 +307,21 @@ static void choose(Step *step)
         if (!gpus || !has_claim(step, job))
             continue;
         if (gpus & taken) {
-            passed_over |= gpus;
+            if (is_behind_owners(job, gpus & taken, owners))
+                owed |= gpus;
             if (job->phase == SLICE_HOLDING)
                 revoke_lease(step, job);
             continue;
         }
         taken |= gpus;
+        FOR_EACH_GPU (gpu, gpus)
+            owners[gpu] = job;
         for (size_t j = 0; j < step->n_jobs; j++)
             if (j != i && step->jobs[j]->phase == SLICE_HOLDING && (step->jobs[j]->gpus & gpus))
                 revoke_lease(step, step->jobs[j]);
-        /* A job that only fills in for a larger one gets no slice, or that one could starve. */
+        /* Filling in for a wider job whose turn has come earns no slice, or it could starve. */
         if (job->phase != SLICE_HOLDING)
-            grant_lease(step, job, !(gpus & passed_over));
+            grant_lease(step, job, !(gpus & owed));
     }
 }
 

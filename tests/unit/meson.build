@@ -1,5 +1,9 @@
 # Each entry builds test_NAME.c against the listed dependencies.
 unit_tests = {
+    'job_page': [page_dep, slices_dep, threads_dep,
+        declare_dependency(sources: files('../../src/daemon/arbiter.c'))],
+    'interpose': interpose_pure_dep,
+    'slices': slices_dep,
 }
 
 foreach name, deps : unit_tests

@@ -1,0 +1,17 @@
+/* What the job sees at its cap: the driver's own behaviour on a full card. */
+#pragma once
+
+#include "gpu/cuda_abi.h"
+#include "interpose/budget.h"
+
+/* Charges @bytes, first making room as the driver would. Returns success, or cap_refuse(). */
+CUresult cap_charge(int device, MemoryKind kind, uint64_t bytes);
+
+/*
+ * Gives back what pools hold unused, and measures again. With a @stream, first waits for it, so
+ * that the frees queued in it count.
+ */
+void cap_make_room(int device, CUstream stream);
+
+/* Records a refusal, and returns CUDA_ERROR_OUT_OF_MEMORY. */
+CUresult cap_refuse(void);

@@ -1,0 +1,24 @@
+/*
+ * Which of the job's GPUs a CUDA handle means. A "device" here is an index into the page; CUDA's
+ * own numbers, which each process can reorder, are "ordinals".
+ */
+#pragma once
+
+#include "gpu/cuda_abi.h"
+
+/* Not one of the job's GPUs, not a valid handle, or this process is not in a job. */
+#define NO_DEVICE (-1)
+
+int device_of_uuid(const char *uuid);
+int device_of_ordinal(CUdevice ordinal);
+int device_of_context(CUcontext context);
+int device_of_location(const CUmemLocation *location);
+
+/* Of the calling thread's context. */
+int device_current(void);
+
+/* Returns the ordinal of @device in this process, or -1 if it is hidden. */
+CUdevice device_ordinal(int device);
+
+/* Returns the context in which work for @stream runs, or NULL. @stream is never 0. */
+CUcontext context_of_stream(CUstream stream);

@@ -1,0 +1,52 @@
+/* The real driver's functions. They are taken from its own handle, wherever it was loaded from. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "gpu/cuda_abi.h"
+#include "gpu/nvml_abi.h"
+#include "interpose/entries.h"
+
+typedef enum {
+    LIBRARY_CUDA,
+    LIBRARY_NVML,
+} Library;
+
+/* NULL until the library is bound, and for a function that this driver lacks. */
+typedef struct {
+#define DECLARE_POINTER(name) __typeof__(name) *_Atomic name; // NOLINT(bugprone-macro-parentheses)
+    ALL_ENTRIES(DECLARE_POINTER)
+#undef DECLARE_POINTER
+} Driver;
+
+extern __attribute__((visibility("hidden"))) Driver driver;
+
+/* Binds @library if the program has loaded it. Returns whether it is bound. */
+bool driver_bind(Library library);
+
+/* Binds @library, and loads it if need be. Returns whether it is bound. */
+bool driver_load(Library library);
+
+#define DRIVER_CALL(library, missing, name, ...)                                                   \
+    (driver.name || (driver_load(library) && driver.name) ? driver.name(__VA_ARGS__) : (missing))
+
+/* Call the real function, or give an error if there is none. */
+#define CUDA(name, ...)                                                                            \
+    DRIVER_CALL(LIBRARY_CUDA, CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND, name, __VA_ARGS__)
+#define NVML(name, ...) DRIVER_CALL(LIBRARY_NVML, NVML_ERROR_FUNCTION_NOT_FOUND, name, __VA_ARGS__)
+
+typedef void *Dlsym(void *handle, const char *name);
+
+/* Returns the dlsym that the program would have without the interposer. */
+Dlsym *driver_dlsym(void);
+
+/* Gives a stream the name that means the same in every form of a call. */
+static inline CUstream stream_named(CUstream stream, CUstream default_stream)
+{
+    return stream ? stream : default_stream;
+}
+
+/* Defines a wrapper in both its forms: @define(name, default stream). */
+#define DEFINE_WITH_PTSZ(define, name)                                                             \
+    define(name, CU_STREAM_LEGACY) define(name##_ptsz, CU_STREAM_PER_THREAD)

@@ -1,0 +1,229 @@
+/*
+ * The monitor's thread. GPU time is sampled: each look that finds work in flight counts the time
+ * since the look before. The intervals are random, so no rhythm of the program can bias that.
+ */
+#include "interpose/monitor.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#include "interpose/captures.h"
+#include "interpose/driver.h"
+#include "interpose/gate.h"
+#include "interpose/job.h"
+#include "interpose/lanes.h"
+#include "util/futex.h"
+
+/* Mean times between looks. A handover waits for one, and a tight backlog is refilled by them. */
+#define DRAINING_INTERVAL_NS (100 * NS_PER_US)
+#define TIGHT_INTERVAL_NS (250 * NS_PER_US)
+#define OPEN_INTERVAL_NS (1 * NS_PER_MS)
+#define ALONE_INTERVAL_NS (2 * NS_PER_MS)
+
+#define IDLE_BEFORE_SLEEP_NS (20 * NS_PER_MS)
+#define EXIT_DEADLINE_NS NS_PER_S
+
+typedef enum {
+    MONITOR_UNSTARTED,
+    MONITOR_AWAKE,
+    MONITOR_ASLEEP,
+    MONITOR_STOPPED,
+} MonitorState;
+
+/* What one look found. */
+typedef struct {
+    bool has_live_lane;
+    uint32_t busy_mask;
+    uint32_t active_mask;
+    int64_t stalled_since_ns;
+} Look;
+
+static _Atomic uint32_t state;   /* a MonitorState, and the futex that it sleeps on */
+static _Atomic uint32_t n_edges; /* odd during a look */
+
+static Look look(int64_t elapsed_ns, int64_t now_ns)
+{
+    Look found = {0};
+    CUcontext current = NULL;
+    unsigned n_lanes;
+    Lane *lanes = lanes_all(&n_lanes);
+
+    n_edges++;
+    for (Lane *lane = lanes; lane < lanes + n_lanes && state != MONITOR_STOPPED; lane++) {
+        if (!lane->is_live)
+            continue;
+        if (lane->context != current)
+            CUDA(cuCtxSetCurrent, lane->context);
+        current = lane->context;
+
+        LaneSample sample = lane_sample(lane, !captures_are_open(), elapsed_ns, now_ns);
+
+        found.has_live_lane = true;
+        found.busy_mask |= (uint32_t)sample.is_busy << lane->device;
+        found.active_mask |= (uint32_t)sample.is_active << lane->device;
+        if (sample.is_active)
+            lane->used_ns = now_ns;
+        if (sample.is_busy &&
+            (!found.stalled_since_ns || lane->progress_ns < found.stalled_since_ns))
+            found.stalled_since_ns = lane->progress_ns;
+        if (!lane->stream && !sample.is_active)
+            lane->is_live = false;
+    }
+    n_edges++;
+    return found;
+}
+
+static void count_gpu_time(PageDevice *device, int64_t from_ns, int64_t now_ns)
+{
+    int64_t counted_ns = device->counted_until_ns;
+
+    while (counted_ns < now_ns &&
+           !atomic_compare_exchange_weak(&device->counted_until_ns, &counted_ns, now_ns))
+        continue;
+    if (counted_ns < now_ns)
+        device->busy_ns += now_ns - (counted_ns > from_ns ? counted_ns : from_ns);
+}
+
+static void publish(PageSlot *slot, const Look *found)
+{
+    slot->stalled_since_ns = found->stalled_since_ns;
+    slot->busy_mask = found->busy_mask;
+    slot->seen_ns = clock_now_ns();
+    if (!atomic_exchange(&slot->active_mask, found->active_mask) != !found->active_mask)
+        gate_tell_arbiter();
+}
+
+static int64_t mean_interval_ns(Gate gate)
+{
+    if (gate == GATE_CLOSED)
+        return DRAINING_INTERVAL_NS;
+    if (gate_is_tight(gate))
+        return TIGHT_INTERVAL_NS;
+    return gate == GATE_OPEN ? OPEN_INTERVAL_NS : ALONE_INTERVAL_NS;
+}
+
+static bool has_news(bool counts_live_lanes)
+{
+    unsigned n_lanes;
+    const Lane *lanes = lanes_all(&n_lanes);
+
+    for (const Lane *lane = lanes; lane < lanes + n_lanes; lane++)
+        if (lane->is_live && (counts_live_lanes || lane->n_launching > 0 || !lane_is_idle(lane)))
+            return true;
+    return false;
+}
+
+/* Every launch after this takes the slow path, which wakes the monitor. */
+static void sleep_until_launch(bool is_alone, int64_t now_ns)
+{
+    uint32_t expected = MONITOR_AWAKE;
+
+    if (!atomic_compare_exchange_strong(&state, &expected, MONITOR_ASLEEP))
+        return;
+    lanes_start_epoch(now_ns);
+    if (has_news(is_alone))
+        monitor_wake();
+    while (state == MONITOR_ASLEEP)
+        futex_wait(&state, MONITOR_ASLEEP, 60 * NS_PER_S);
+}
+
+static void *watch(void *unused)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    Page *page = job_page();
+    int64_t looked_ns = clock_now_ns(), active_ns = looked_ns, epoch_ns = looked_ns;
+    unsigned seed = (unsigned)looked_ns;
+    bool was_alone = gate_is_unwatched(gate_at(looked_ns));
+
+    prctl(PR_SET_NAME, "fairslice");
+    prctl(PR_SET_TIMERSLACK, 1);
+    /* In the default mode, asking about any event would ruin another thread's capture. */
+    CUDA(cuThreadExchangeStreamCaptureMode, &mode);
+    while (state != MONITOR_STOPPED) {
+        int64_t interval_ns = mean_interval_ns(gate_at(looked_ns));
+
+        clock_sleep_ns(interval_ns / 2 + rand_r(&seed) % interval_ns);
+
+        int64_t now_ns = clock_now_ns();
+        Look found = look(now_ns - looked_ns, now_ns);
+        Gate gate = gate_at(now_ns);
+        bool is_alone = gate_is_unwatched(gate);
+
+        for (uint32_t rest = found.busy_mask; rest; rest &= rest - 1)
+            count_gpu_time(&page->devices[__builtin_ctz(rest)], looked_ns, now_ns);
+        publish(job_slot(), &found);
+        looked_ns = now_ns;
+        if (found.active_mask)
+            active_ns = now_ns;
+        if (is_alone != was_alone || now_ns - epoch_ns > LANES_EPOCH_NS) {
+            lanes_start_epoch(now_ns);
+            epoch_ns = now_ns;
+        }
+        was_alone = is_alone;
+
+        /* A job that is alone launches unseen, for as long as any lane is live. */
+        bool is_idle = gate == GATE_CLOSED || now_ns - active_ns > IDLE_BEFORE_SLEEP_NS;
+
+        if (is_alone ? !found.has_live_lane : is_idle && !found.active_mask) {
+            sleep_until_launch(is_alone, now_ns);
+            looked_ns = active_ns = clock_now_ns();
+        }
+    }
+    return NULL;
+}
+
+static void await_look(int64_t deadline_ns)
+{
+    uint32_t seen = n_edges;
+
+    while (seen % 2 == 1 && n_edges == seen && clock_now_ns() < deadline_ns)
+        clock_sleep_ns(10 * NS_PER_US);
+}
+
+void monitor_await_look(void)
+{
+    await_look(INT64_MAX);
+}
+
+/* Registered after the driver's own handlers, so it runs before the driver shuts down. */
+static void stop_at_exit(void)
+{
+    if (!job_slot())
+        return;
+    state = MONITOR_STOPPED;
+    futex_wake(&state);
+    await_look(clock_now_ns() + EXIT_DEADLINE_NS);
+    publish(job_slot(), &(Look){0});
+}
+
+static void start(void)
+{
+    pthread_t thread;
+    sigset_t all, previous;
+
+    /* The program's signals are not for this thread. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    if (atexit(stop_at_exit) == 0 && pthread_create(&thread, NULL, watch, NULL) == 0) {
+        pthread_detach(thread);
+    } else {
+        state = MONITOR_STOPPED;
+        job_warn("cannot start a thread, so this process's GPU time is not counted");
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+bool monitor_wake(void)
+{
+    uint32_t seen = state;
+
+    if ((seen == MONITOR_UNSTARTED || seen == MONITOR_ASLEEP) &&
+        atomic_compare_exchange_strong(&state, &seen, MONITOR_AWAKE)) {
+        if (seen == MONITOR_UNSTARTED)
+            start();
+        else
+            futex_wake(&state);
+    }
+    return state != MONITOR_STOPPED;
+}

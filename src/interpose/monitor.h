@@ -1,0 +1,14 @@
+/*
+ * The monitor: the interposer's one thread, started by the first launch. It looks at the lanes at
+ * short, irregular intervals, tells the page whether the process has work in flight, and counts
+ * its GPU time. It sleeps while there is nothing to see.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* Starts or wakes it. Returns false if it is not running, so that nothing may wait for it. */
+bool monitor_wake(void);
+
+/* Returns once a look in progress has ended. Later looks see what the caller wrote before. */
+void monitor_await_look(void);
