@@ -1,0 +1,154 @@
+/* The command line of spin. */
+#include "options.h"
+
+#include <string.h>
+
+#include "support.h"
+#include "util/clock.h"
+
+enum {
+    KEY_KERNEL_US = 256,
+    KEY_BATCH,
+    KEY_QUEUE,
+    KEY_PAUSE_US,
+    KEY_LAUNCH,
+    KEY_STREAM,
+    KEY_HOLD_MIB,
+    KEY_FILL,
+    KEY_GPUS,
+    KEY_RANKS,
+    KEY_COLLECTIVE,
+    KEY_KERNELS,
+    KEY_SECONDS,
+    KEY_WARM_UP,
+    KEY_START_FILE,
+};
+
+static const struct argp_option table[] = {
+    {NULL, 0, NULL, 0, "The load:", 1},
+    {"kernel-us", KEY_KERNEL_US, "US", 0, "Length of a kernel (1000)", 0},
+    {"batch", KEY_BATCH, "N", 0, "Kernels launched between two waits (4)", 0},
+    {"queue", KEY_QUEUE, "N", 0,
+     "Batches in flight (4). 1 synchronises after each; more keep the GPU fed across the waits", 0},
+    {"pause-us", KEY_PAUSE_US, "US", 0, "Sleep after each wait (0)", 0},
+    {"launch", KEY_LAUNCH, "WAY", 0, "plain, ex, cooperative, or graph: a captured batch", 0},
+    {"stream", KEY_STREAM, "KIND", 0, "own, legacy or per-thread", 0},
+    {NULL, 0, NULL, 0, "Memory:", 2},
+    {"hold-mib", KEY_HOLD_MIB, "N", 0, "Hold this much on each GPU", 0},
+    {"fill", KEY_FILL, NULL, 0, "First allocate until refused, then free that and carry on", 0},
+    {NULL, 0, NULL, 0, "Several GPUs:", 3},
+    {"gpus", KEY_GPUS, "N", 0, "Put the load on each of N GPUs, from one thread", 0},
+    {"ranks", KEY_RANKS, NULL, 0, "Use one process for each GPU instead", 0},
+    {"collective", KEY_COLLECTIVE, NULL, 0, "End each batch with a wait for all the other GPUs", 0},
+    {NULL, 0, NULL, 0, "Start and end (SIGTERM and SIGINT end it too):", 4},
+    {"kernels", KEY_KERNELS, "N", 0, "Stop after N kernels, rounded up to whole batches", 0},
+    {"seconds", KEY_SECONDS, "S", 0, "Stop after a measuring window of this length", 0},
+    {"warm-up", KEY_WARM_UP, "S", 0, "Run for this long before the window opens (0)", 0},
+    {"start-file", KEY_START_FILE, "FILE", 0,
+     "Once set up, create FILE.PID, wait for FILE, and start at the time in it "
+     "(nanoseconds of CLOCK_MONOTONIC)",
+     0},
+    {0},
+};
+
+typedef struct {
+    Options options;
+    uint64_t n_kernels;
+} Parse;
+
+static int choice(const struct argp_state *state, const char *text, const char *const *names)
+{
+    for (int i = 0; names[i]; i++) {
+        if (strcmp(text, names[i]) == 0)
+            return i;
+    }
+    argp_error(state, "'%s' is not one of the choices", text);
+    return 0;
+}
+
+static void finish(const struct argp_state *state, Parse *parse)
+{
+    Options *options = &parse->options;
+
+    if (options->launch == LAUNCH_GRAPH && options->stream == STREAM_LEGACY)
+        argp_error(state, "the legacy stream cannot be captured; choose another --stream");
+    if (options->collective && options->n_gpus < 2)
+        argp_error(state, "--collective needs --gpus 2 or more");
+    options->n_batches = (parse->n_kernels + options->batch - 1) / options->batch;
+}
+
+static error_t on_option(int key, char *arg, struct argp_state *state)
+{
+    static const char *const ways[] = {"plain", "ex", "cooperative", "graph", NULL};
+    static const char *const streams[] = {"own", "legacy", "per-thread", NULL};
+    Parse *parse = state->input;
+    Options *options = &parse->options;
+
+    switch (key) {
+    case KEY_KERNEL_US:
+        options->kernel_ns = option_number(state, arg, 0, 1e10) * NS_PER_US;
+        break;
+    case KEY_BATCH:
+        options->batch = option_count(state, arg, 1, 1e6);
+        break;
+    case KEY_QUEUE:
+        options->queue = option_count(state, arg, 1, MAX_QUEUE);
+        break;
+    case KEY_PAUSE_US:
+        options->pause_ns = option_number(state, arg, 0, 1e10) * NS_PER_US;
+        break;
+    case KEY_LAUNCH:
+        options->launch = choice(state, arg, ways);
+        break;
+    case KEY_STREAM:
+        options->stream = choice(state, arg, streams);
+        break;
+    case KEY_HOLD_MIB:
+        options->hold_mib = option_count(state, arg, 0, 1e9);
+        break;
+    case KEY_FILL:
+        options->fill = true;
+        break;
+    case KEY_GPUS:
+        options->n_gpus = option_count(state, arg, 1, MAX_GPUS);
+        break;
+    case KEY_RANKS:
+        options->ranks = true;
+        break;
+    case KEY_COLLECTIVE:
+        options->collective = true;
+        break;
+    case KEY_KERNELS:
+        parse->n_kernels = option_count(state, arg, 1, 1e15);
+        break;
+    case KEY_SECONDS:
+        options->window_ns = option_number(state, arg, 1e-3, 1e7) * NS_PER_S;
+        break;
+    case KEY_WARM_UP:
+        options->warm_up_ns = option_number(state, arg, 0, 1e7) * NS_PER_S;
+        break;
+    case KEY_START_FILE:
+        options->start_file = arg;
+        break;
+    case ARGP_KEY_END:
+        finish(state, parse);
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+Options options_parse(int argc, char **argv)
+{
+    static const struct argp parser = {
+        .options = table,
+        .parser = on_option,
+        .doc = "Put a known load on a GPU, and print the work finished as one line of JSON.",
+    };
+    Parse parse = {.options = {.kernel_ns = NS_PER_MS, .batch = 4, .queue = 4, .n_gpus = 1}};
+
+    argp_err_exit_status = 2;
+    argp_parse(&parser, argc, argv, 0, NULL, &parse);
+    return parse.options;
+}

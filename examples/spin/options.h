@@ -1,0 +1,42 @@
+/* The command line of spin. `spin --help` says what each field means. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MAX_GPUS 16
+#define MAX_QUEUE 256
+
+typedef enum {
+    LAUNCH_PLAIN,
+    LAUNCH_EX,
+    LAUNCH_COOPERATIVE,
+    LAUNCH_GRAPH,
+} LaunchWay;
+
+typedef enum {
+    STREAM_OWN,
+    STREAM_LEGACY,
+    STREAM_PER_THREAD,
+} StreamKind;
+
+typedef struct {
+    uint64_t kernel_ns;
+    unsigned batch;
+    unsigned queue;
+    int64_t pause_ns;
+    LaunchWay launch;
+    StreamKind stream;
+    uint64_t hold_mib;
+    bool fill;
+    unsigned n_gpus;
+    bool ranks;
+    bool collective;
+    uint64_t n_batches; /* 0 for no end */
+    int64_t warm_up_ns;
+    int64_t window_ns; /* 0 for no end */
+    const char *start_file;
+} Options;
+
+/* Exits with status 2 on a wrong call. */
+Options options_parse(int argc, char **argv);
