@@ -28,13 +28,10 @@ static inline unsigned lane_cache_position(CUstream stream)
     return ((uintptr_t)stream * UINT64_C(0x9e3779b97f4a7c15)) >> 60;
 }
 
-/* A relaxed atomic load, but one that does not make GCC save every argument of its caller first. */
-#define PEEK(Type, atomic) (*(__typeof__(Type) const volatile *)&(atomic))
-
 /* Whether a launch into @stream, which is never 0, can go straight to the driver. */
 static inline bool lanes_is_usual(CUstream stream)
 {
-    return lane_cache.usual_epoch == PEEK(uint32_t, lanes_epoch) &&
+    return lane_cache.usual_epoch == lanes_epoch &&
            lane_cache.streams[lane_cache_position(stream)] == stream;
 }
 

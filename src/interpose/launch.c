@@ -24,7 +24,7 @@
                                                                                                    \
     CUresult name parameters                                                                       \
     {                                                                                              \
-        __typeof__(name) *launch = PEEK(&name, driver.name);                                       \
+        __typeof__(name) *launch = driver.name;                                                    \
                                                                                                    \
         if (__builtin_expect(launch && lanes_is_usual(stream), true))                              \
             return launch(UNPACK arguments);                                                       \
@@ -99,7 +99,7 @@ CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsi
                                                                                                    \
     CUresult name(CUgraphExec graph, CUstream stream)                                              \
     {                                                                                              \
-        __typeof__(name) *launch = PEEK(&name, driver.name);                                       \
+        __typeof__(name) *launch = driver.name;                                                    \
                                                                                                    \
         if (!launch || graphs_n_allocating > 0 ||                                                  \
             !lanes_is_usual(stream_named(stream, default_stream)))                                 \

@@ -134,20 +134,6 @@ static uint64_t linked_gpus(const Step *step, uint64_t gpus)
     return gpus;
 }
 
-/* Takes @amount_ns of virtual runtime off the jobs on @gpus, leaving none below its bound. */
-static void lower_vruntimes(const Step *step, uint64_t gpus, double amount_ns, double credit_ns)
-{
-    for (size_t i = 0; i < step->n_jobs; i++) {
-        SliceJob *job = step->jobs[i];
-
-        if (job->gpus & gpus) {
-            double bound_ns = fmin(-credit_ns / job->weight, job->vruntime_ns);
-
-            job->vruntime_ns = fmax(job->vruntime_ns - amount_ns, bound_ns);
-        }
-    }
-}
-
 /* Counts from the least virtual runtime among rivals, so that a new job fits in at zero. */
 static void rebase(const Step *step)
 {
@@ -163,16 +149,34 @@ static void rebase(const Step *step)
         for (size_t j = i; j < step->n_jobs; j++)
             if ((step->jobs[j]->gpus & gpus) && wants(&step->jobs[j]->seen))
                 least_ns = fmin(least_ns, step->jobs[j]->vruntime_ns);
-        lower_vruntimes(step, gpus, least_ns, MAX_CREDIT_NS);
+        for (size_t j = 0; j < step->n_jobs; j++) {
+            SliceJob *job = step->jobs[j];
+
+            if (job->gpus & gpus)
+                job->vruntime_ns = fmax(job->vruntime_ns - least_ns, -MAX_CREDIT_NS / job->weight);
+        }
         done |= gpus;
     }
-    /* Jobs that fill a GPU while a larger job waits for another would run ahead without end. */
-    for (size_t i = 0; i < step->n_jobs; i++) {
-        const SliceJob *job = step->jobs[i];
-        double excess_ns = job->vruntime_ns - MAX_DEBT_NS / job->weight;
+}
 
-        if (job->phase == SLICE_HOLDING && excess_ns > 0)
-            lower_vruntimes(step, job->gpus, excess_ns, 0);
+/*
+ * Jobs that fill a GPU while a wider job waits for another would run ahead of it without end.
+ * They are pulled back together, which keeps their order.
+ */
+static void bound_debts(const Step *step)
+{
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        const SliceJob *holder = step->jobs[i];
+        double bound_ns = MAX_DEBT_NS / holder->weight, excess_ns = holder->vruntime_ns - bound_ns;
+
+        if (holder->phase != SLICE_HOLDING || excess_ns <= 0)
+            continue;
+        for (size_t j = 0; j < step->n_jobs; j++) {
+            SliceJob *job = step->jobs[j];
+
+            if ((job->gpus & holder->gpus) && job->vruntime_ns > bound_ns / 2)
+                job->vruntime_ns = fmax(job->vruntime_ns - excess_ns, bound_ns / 2);
+        }
     }
 }
 
@@ -368,6 +372,7 @@ int64_t slices_step(Slices *slices, SliceJob **jobs, size_t n_jobs, int64_t now_
     for (size_t i = 0; i < n_jobs; i++)
         observe(jobs[i], now_ns);
     rebase(&step);
+    bound_debts(&step);
     step.contended_gpus = find_contended(&step);
     end_phases(&step);
     if (step.contended_gpus)
