@@ -1,3 +1,4 @@
 cmocka_dep = dependency('cmocka', include_type: 'system')
 
 subdir('unit')
+subdir('interpose')
