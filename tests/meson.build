@@ -2,3 +2,4 @@ cmocka_dep = dependency('cmocka', include_type: 'system')
 
 subdir('unit')
 subdir('interpose')
+subdir('emulator')

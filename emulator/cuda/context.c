@@ -1,22 +1,13 @@
-/* The life of contexts, their limits, and each thread's stack of them. */
+/* The life of contexts, and each thread's stack of them. */
 #include "cuda/context.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "cuda/capture.h"
 #include "cuda/memory.h"
 #include "cuda/stream.h"
 
 #define MAX_STACK_DEPTH 256
-#define MAX_THREAD_STACK_BYTES (512 * KIB)
-#define THREADS_PER_MULTIPROCESSOR 2048
-
-static const size_t default_limits[N_LIMITS] = {
-    [CU_LIMIT_STACK_SIZE] = KIB,
-    [CU_LIMIT_PRINTF_FIFO_SIZE] = MIB,
-    [CU_LIMIT_MALLOC_HEAP_SIZE] = 8 * MIB,
-};
 
 static Context *primaries[MAX_GPUS];
 static __thread Context *stack[MAX_STACK_DEPTH];
@@ -72,7 +63,7 @@ static CUresult activate(Context *context)
         device_refund(context->device, CONTEXT_BYTES);
         return result;
     }
-    memcpy(context->limits, default_limits, sizeof default_limits);
+    context_reset_limits(context);
     context->own_bytes = CONTEXT_BYTES;
     context->fault = CUDA_SUCCESS;
     context->active = true;
@@ -320,48 +311,4 @@ CUresult cuCtxSynchronize_v2(CUcontext handle)
     engine_drain(context, false);
     pools_release_spare();
     return context->fault;
-}
-
-/* Returns the memory that a limit takes beyond its default, which the fixed cost covers. */
-static uint64_t limit_cost(const Context *context, CUlimit limit, size_t value)
-{
-    uint64_t bytes = value > default_limits[limit] ? value - default_limits[limit] : 0;
-
-    if (limit == CU_LIMIT_STACK_SIZE)
-        bytes *= (uint64_t)context->device->model->n_multiprocessors * THREADS_PER_MULTIPROCESSOR;
-    return round_up(bytes, PAGE_BYTES);
-}
-
-CUresult cuCtxSetLimit(CUlimit limit, size_t value)
-{
-    Context *context;
-
-    ENTER();
-    TRY(context_current(&context));
-    REQUIRE(limit < N_LIMITS, UNSUPPORTED_LIMIT);
-    REQUIRE(limit != CU_LIMIT_STACK_SIZE || value <= MAX_THREAD_STACK_BYTES, INVALID_VALUE);
-    REQUIRE(value <= MAX_REQUEST_BYTES, OUT_OF_MEMORY);
-
-    uint64_t before = limit_cost(context, limit, context->limits[limit]);
-    uint64_t after = limit_cost(context, limit, value);
-
-    if (after > before)
-        TRY(device_charge(context->device, after - before));
-    else
-        device_refund(context->device, before - after);
-    context->own_bytes += after - before;
-    context->limits[limit] = value;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetLimit(size_t *value, CUlimit limit)
-{
-    Context *context;
-
-    ENTER();
-    REQUIRE(value, INVALID_VALUE);
-    TRY(context_current(&context));
-    REQUIRE(limit < N_LIMITS, UNSUPPORTED_LIMIT);
-    *value = context->limits[limit];
-    return CUDA_SUCCESS;
 }

@@ -32,3 +32,5 @@ struct Context {
 /* These give a context that is active and has not faulted. */
 CUresult context_current(Context **context);
 CUresult context_find(CUcontext handle, Context **context);
+
+void context_reset_limits(Context *context);

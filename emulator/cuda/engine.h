@@ -124,4 +124,4 @@ void engine_wait_for_room(Context *context);
 
 /* For driver_unlock(): the threads to wake are chosen under the lock and woken outside it. */
 unsigned engine_take_bells(void);
-void engine_ring(unsigned bells);
+void engine_ring(unsigned mask);

@@ -34,7 +34,7 @@ typedef struct {
 CUresult node_list_merge(NodeList *list, const NodeList *more);
 void node_list_clear(NodeList *list);
 
-CUresult graph_new(Graph **graph);
+CUresult graph_new(Graph **out);
 CUresult graph_find(CUgraph handle, Graph **graph);
 CUresult graph_check_nodes(const Graph *graph, const NodeList *nodes);
 Node *graph_node(const Graph *graph, size_t index);
