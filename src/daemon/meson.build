@@ -1,0 +1,20 @@
+sqlite_dep = dependency('sqlite3', version: '>= 3.34', include_type: 'system')
+
+store_dep = declare_dependency(
+    link_with: static_library('store', 'job.c', 'launch.c', 'request.c', 'store.c',
+        dependencies: [util_dep, sqlite_dep]),
+    dependencies: [util_dep, sqlite_dep])
+
+executable('fairslice-daemon',
+    'admission.c', 'api_jobs.c', 'api_machine.c', 'api_steer.c', 'api_submit.c', 'arbiter.c',
+    'census.c', 'job_env.c', 'job_files.c', 'job_view.c', 'keeper_link.c', 'main.c', 'orphans.c',
+    'peer.c', 'queue.c', 'runner.c', 'schedule.c', 'server.c', 'watch.c',
+    dependencies: [gpu_dep, page_dep, placement_dep, slices_dep, store_dep, threads_dep],
+    install: true,
+    install_dir: private_dir,
+    install_rpath: private_rpath)
+
+executable('fairslice-keeper', 'keeper/main.c', 'keeper/program.c',
+    dependencies: proc_dep,
+    install: true,
+    install_dir: private_dir)

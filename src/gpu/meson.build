@@ -1,0 +1,15 @@
+libevent_dep = [
+    dependency('libevent_core', version: '>= 2.1', include_type: 'system'),
+    dependency('libevent_extra', version: '>= 2.1', include_type: 'system'),
+]
+
+gpu_dep = declare_dependency(
+    link_with: static_library('gpu', 'inventory.c', 'monitor.c',
+        dependencies: [util_dep, libevent_dep]),
+    dependencies: [util_dep, libevent_dep])
+
+executable('fairslice-driver', 'nvml.c', 'worker.c',
+    dependencies: [util_dep, dl_dep],
+    install: true,
+    install_dir: private_dir,
+    install_rpath: private_rpath)

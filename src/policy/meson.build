@@ -2,3 +2,7 @@ slices_dep = declare_dependency(
     link_with: static_library('slices', 'slices.c', include_directories: src_inc),
     include_directories: src_inc,
     dependencies: m_dep)
+placement_dep = declare_dependency(
+    link_with: static_library('placement', 'demand.c', 'placement.c', 'weight.c',
+        include_directories: src_inc),
+    include_directories: src_inc)

@@ -1,0 +1,55 @@
+/* fairslice cancel */
+#include <stdlib.h>
+
+#include "cli/args.h"
+#include "cli/commands.h"
+#include "cli/follow.h"
+#include "util/error.h"
+
+static const char DOC[] =
+    "Stop jobs, and return when they have ended. A job's processes get SIGTERM, and SIGKILL after "
+    "the daemon's kill_grace (10 s unless set).";
+
+static int compare_newest_first(const void *a, const void *b)
+{
+    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
+
+    return (first < second) - (first > second);
+}
+
+int command_cancel(int argc, char **argv)
+{
+    g_auto(Args) args = args_parse(argc, argv, IDS_SOME, NULL, DOC);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Endpoint) endpoint = endpoint_find(START_IF_JOBS_STORED, &error);
+    g_autoptr(json_t) jobs = json_array();
+    int status = EXIT_SUCCESS;
+
+    if (!endpoint)
+        return error_report(error);
+
+    /* Or the later jobs would start in the room that the earlier ones leave. */
+    g_array_sort(args.ids, compare_newest_first);
+    for (unsigned i = 0; i < args.ids->len; i++) {
+        json_t *job = client_steer_job(endpoint, args_id(&args, i), "cancel", &error);
+
+        if (job) {
+            json_array_append_new(jobs, job);
+            continue;
+        }
+        status = error_report(error);
+        if (!error_is(error, ERROR_NOT_FOUND) && !error_is(error, ERROR_DENIED))
+            return status;
+        g_clear_error(&error);
+    }
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        g_autoptr(json_t) job = follow_to_end(endpoint, json_array_get(jobs, i), &error);
+
+        if (!job)
+            return error_report(error);
+        if (!job_is_in_state(job, "cancelled"))
+            say("job %" G_GINT64_FORMAT " had already ended (%s)", json_get_int(job, "id"),
+                json_get_string(job, "state"));
+    }
+    return status;
+}

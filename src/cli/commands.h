@@ -1,0 +1,14 @@
+/* The commands, one to a file. Each gets its own arguments and returns the exit status. */
+#pragma once
+
+typedef int Command(int argc, char **argv);
+
+Command command_cancel;
+Command command_daemon;
+Command command_gpus;
+Command command_logs;
+Command command_ps;
+Command command_run;
+Command command_show;
+Command command_submit;
+Command command_wait;

@@ -1,0 +1,28 @@
+/* Which daemon a command talks to, and how to get a connection to it. */
+#pragma once
+
+#include "util/config.h"
+
+/* When a command starts the user's own daemon. No other daemon is ever started. */
+typedef enum {
+    START_IF_JOBS_STORED,
+    START_ALWAYS,
+} StartRule;
+
+typedef struct Endpoint Endpoint;
+
+/* The caller frees the result. */
+Endpoint *endpoint_find(StartRule rule, GError **error);
+void endpoint_free(Endpoint *endpoint);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Endpoint, endpoint_free)
+
+const char *endpoint_socket(const Endpoint *endpoint);
+
+/*
+ * Returns a connected socket, or -1. It starts the daemon, or gives one that is restarting a
+ * moment. ERROR_NOT_FOUND means that the user's own daemon has never run, so there are no jobs.
+ */
+int endpoint_connect(const Endpoint *endpoint, GError **error);
+
+/* Makes one attempt and starts nothing. Returns a connected socket, or -1 with errno set. */
+int endpoint_try(const Endpoint *endpoint);

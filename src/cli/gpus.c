@@ -1,0 +1,108 @@
+/* fairslice gpus */
+#include <stdlib.h>
+
+#include "cli/args.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/print.h"
+#include "util/error.h"
+#include "util/text.h"
+
+static const char DOC[] = "List the GPUs, their jobs, and the processes that belong to no job.\v"
+                          "USED is measured; RESERVED is what running jobs were promised.";
+
+static const struct argp_option OPTIONS[] = {ARGP_JSON, {0}};
+
+static void add_gpu(Table *table, const json_t *gpu)
+{
+    g_autofree char *jobs = join_numbers(json_object_get(gpu, "jobs"));
+
+    table_start_row(table);
+    table_add(table, 0, "%d", (int)json_get_int(gpu, "index"));
+    table_add(table, 0, "%s", json_get_string(gpu, "type"));
+    if (json_has(gpu, "problem")) {
+        table_add(table, 0, "takes no jobs: %s", json_get_string(gpu, "problem"));
+        return;
+    }
+    table_add(table, 0, "%s", brief_size(gpu, "mem_total_bytes").text);
+    table_add(table, 0, "%s", brief_size(gpu, "mem_reserved_bytes").text);
+    table_add(table, 0, "%s", brief_size(gpu, "mem_used_bytes").text);
+    if (json_has(gpu, "utilisation"))
+        table_add(table, 0, "%.0f%%", 100 * json_get_number(gpu, "utilisation"));
+    else
+        table_add(table, 0, "-");
+    table_add(table, 0, "%s", jobs);
+}
+
+/* Returns how many it added. */
+static unsigned add_strangers(Table *table, const json_t *gpu)
+{
+    const json_t *processes = json_object_get(gpu, "processes");
+    unsigned count = 0;
+
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        const json_t *process = json_array_get(processes, i);
+        bool is_known = json_has(process, "user");
+
+        if (json_has(process, "job"))
+            continue;
+        table_start_row(table);
+        table_add(table, 0, "%d", (int)json_get_int(gpu, "index"));
+        table_add(table, 0, "%d", (int)json_get_int(process, "pid"));
+        table_add(table, 0, "%s", is_known ? json_get_string(process, "user") : "?");
+        table_add(table, 0, "%s", brief_size(process, "mem_bytes").text);
+        table_add(table, 0, "%s", is_known ? json_get_string(process, "name") : "?");
+        count++;
+    }
+    return count;
+}
+
+static void print_gpus(const json_t *gpus)
+{
+    g_autoptr(Table) table = table_new("GPU TYPE MEMORY RESERVED USED BUSY JOBS");
+    g_autoptr(Table) strangers = table_new("GPU PID USER MEMORY PROGRAM");
+    const char *note = json_get_string(json_array_get(gpus, 0), "note");
+    unsigned n_strangers = 0;
+
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        add_gpu(table, json_array_get(gpus, i));
+        n_strangers += add_strangers(strangers, json_array_get(gpus, i));
+    }
+    table_print(table);
+    if (n_strangers > 0) {
+        puts("\nProcesses that belong to no job:");
+        table_print(strangers);
+    }
+    if (note) {
+        g_autofree char *safe = text_safe(note);
+
+        printf("\n%s\n", safe);
+    }
+}
+
+static void tell_why_none(const Endpoint *endpoint)
+{
+    g_autoptr(json_t) daemon = client_get(endpoint, "/v1/daemon", NULL);
+    const char *problem = json_get_string(daemon, "driver_problem");
+
+    if (problem)
+        say("there are no GPUs: %s. To try emulated ones, run 'fairslice demo'", problem);
+}
+
+int command_gpus(int argc, char **argv)
+{
+    g_auto(Args) args = args_parse(argc, argv, IDS_NONE, OPTIONS, DOC);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Endpoint) endpoint = endpoint_find(START_ALWAYS, &error);
+    g_autoptr(json_t) gpus = endpoint ? client_get(endpoint, "/v1/gpus", &error) : NULL;
+
+    if (!gpus)
+        return error_report(error);
+    if (json_array_size(gpus) == 0)
+        tell_why_none(endpoint);
+    if (args.json)
+        print_json(gpus);
+    else if (json_array_size(gpus) > 0)
+        print_gpus(gpus);
+    return EXIT_SUCCESS;
+}

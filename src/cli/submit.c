@@ -1,0 +1,28 @@
+/* fairslice submit */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/submission.h"
+#include "util/error.h"
+
+static const char DOC[] =
+    "Queue a job and print its id. It gets this shell's environment and folder."
+    "\vExample:\n"
+    "  id=$(fairslice submit --gpu-mem 25% -- python train.py --lr 0.01)\n"
+    "  fairslice logs -f $id";
+
+int command_submit(int argc, char **argv)
+{
+    g_auto(JobOptions) options = job_options_parse(argc, argv, DOC);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) body = submission_build(&options, false, &error);
+    g_autoptr(Endpoint) endpoint = body ? endpoint_find(START_ALWAYS, &error) : NULL;
+    g_autoptr(json_t) job = endpoint ? client_post(endpoint, "/v1/jobs", body, &error) : NULL;
+
+    if (!job)
+        return error_report(error);
+    printf("%" G_GINT64_FORMAT "\n", json_get_int(job, "id"));
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,84 @@
+/* GET /v1/gpus and /v1/daemon. */
+#include "daemon/api.h"
+
+#include <unistd.h>
+
+#include "daemon/census.h"
+#include "daemon/queue.h"
+#include "util/text.h"
+
+static json_t *view_tenant(const Tenant *tenant)
+{
+    g_autofree char *name = tenant->is_visible ? text_safe(tenant->name) : NULL;
+
+    return json_pack("{s:i s:s? s:s? s:o s:o}", "pid", tenant->pid, "name", name, "user",
+                     tenant->is_visible ? user_name(tenant->uid) : NULL, "mem_bytes",
+                     json_from_size(tenant->mem_bytes), "job",
+                     tenant->job_id ? json_integer(tenant->job_id) : json_null());
+}
+
+static void add_jobs(json_t *view, const Gpu *gpu, const GPtrArray *running)
+{
+    json_t *jobs = json_array();
+    uint64_t reserved_bytes = 0;
+
+    for (unsigned i = 0; i < running->len; i++) {
+        const Job *job = running->pdata[i];
+        const Grant *grant = job_find_grant(job, gpu->uuid);
+
+        if (grant) {
+            json_array_append_new(jobs, json_integer(job->id));
+            reserved_bytes +=
+                grant->cap_bytes ? grant->cap_bytes : gpu->total_bytes - gpu->driver_bytes;
+        }
+    }
+    json_object_set_new(view, "mem_reserved_bytes", json_from_size(reserved_bytes));
+    json_object_set_new(view, "jobs", jobs);
+}
+
+static json_t *view_gpu(const Daemon *daemon, unsigned index)
+{
+    const Gpu *gpu = &monitor_inventory(daemon->monitor)->gpus[index];
+    const GpuCensus *census = census_of(daemon->census, index);
+    const char *problem = gpu->problem ? gpu->problem : monitor_problem(daemon->monitor);
+    json_t *processes = json_array();
+    json_t *view = json_pack("{s:i s:s s:s s:s}", "index", index, "uuid", gpu->uuid, "type",
+                             gpu->type, "name", gpu->name);
+
+    json_object_set_new(view, "mem_total_bytes", json_from_size(gpu->total_bytes));
+    json_object_set_new(view, "mem_usable_bytes",
+                        json_from_size(gpu->total_bytes - gpu->driver_bytes));
+    json_object_set_new(view, "mem_used_bytes", json_from_size(gpu->used_bytes));
+    json_object_set_new(view, "mem_foreign_bytes", json_from_size(census->foreign_bytes));
+    add_jobs(view, gpu, queue_running(daemon->queue));
+    for (unsigned i = 0; i < census->tenants->len; i++)
+        json_array_append_new(processes, view_tenant(&g_array_index(census->tenants, Tenant, i)));
+    json_object_set_new(view, "processes", processes);
+    json_object_set_new(view, "utilisation",
+                        gpu->utilisation < 0 ? json_null() : json_real(gpu->utilisation));
+    json_object_set_new(view, "problem", json_from_bytes(problem));
+    json_object_set_new(view, "note", json_from_bytes(daemon->config->note));
+    return view;
+}
+
+bool api_list_gpus(const Call *call, GError **error)
+{
+    json_t *gpus = json_array();
+
+    for (unsigned i = 0; i < monitor_inventory(call->daemon->monitor)->n_gpus; i++)
+        json_array_append_new(gpus, view_gpu(call->daemon, i));
+    call_reply(call, gpus);
+    return true;
+}
+
+bool api_show_daemon(const Call *call, GError **error)
+{
+    const Daemon *daemon = call->daemon;
+
+    call_reply(call, json_pack("{s:s s:i s:s s:o s:o s:o}", "version", FAIRSLICE_VERSION, "pid",
+                               getpid(), "user", user_name(geteuid()), "state_dir",
+                               json_from_bytes(daemon->config->state_dir), "note",
+                               json_from_bytes(daemon->config->note), "driver_problem",
+                               json_from_bytes(monitor_problem(daemon->monitor))));
+    return true;
+}

@@ -1,0 +1,35 @@
+/*
+ * The parts of a running daemon. main.c owns them all. Everything but the arbiter runs on the one
+ * event loop. Timers and callbacks hold job ids, not pointers, unless the job's run owns them.
+ *
+ *     api_*.c, server.c    requests
+ *     queue.c              jobs, their states, and the commit
+ *     schedule.c           which pending jobs start
+ *     runner.c             a running job's keeper and page
+ *     census.c             whose processes are on the GPUs
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "daemon/arbiter.h"
+#include "daemon/store.h"
+#include "gpu/monitor.h"
+#include "util/config.h"
+
+typedef struct Queue Queue;
+typedef struct Census Census;
+typedef struct Server Server;
+
+typedef struct {
+    Config *config;
+    char *boot_id;
+    char *interposer; /* its path for LD_PRELOAD, or NULL if it has none that would do */
+    struct event_base *base;
+    Store *store;
+    Monitor *monitor;
+    Arbiter *arbiter;
+    Queue *queue;
+    Census *census;
+    Server *server;
+} Daemon;

@@ -1,0 +1,132 @@
+/* Names, modes and owners of the files in the state folder and the page folder. */
+#include "daemon/job_files.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "daemon/peer.h"
+#include "util/error.h"
+#include "util/fd.h"
+#include "util/places.h"
+
+static const struct {
+    const char *folder; /* in the state folder; NULL for the page folder */
+    const char *suffix;
+} FILES[JOB_N_FILES] = {
+    [JOB_FILE_STDOUT] = {"logs", ".out"},       [JOB_FILE_STDERR] = {"logs", ".err"},
+    [JOB_FILE_COMMANDS] = {"keepers", ".fifo"}, [JOB_FILE_RECORD] = {"keepers", ".record"},
+    [JOB_FILE_PAGE] = {NULL, ".page"},
+};
+
+static char *folder_of(const Config *config, JobFile file)
+{
+    if (!FILES[file].folder)
+        return g_strdup(config->page_dir);
+    return g_build_filename(config->state_dir, FILES[file].folder, NULL);
+}
+
+bool job_files_make_folders(const Config *config, GError **error)
+{
+    for (JobFile file = 0; file < JOB_N_FILES; file++) {
+        g_autofree char *folder = folder_of(config, file);
+
+        if (!places_make_folder(folder, error))
+            return false;
+    }
+    return true;
+}
+
+char *job_file_path(const Config *config, int64_t id, JobFile file)
+{
+    g_autofree char *folder = folder_of(config, file);
+
+    return g_strdup_printf("%s/%" G_GINT64_FORMAT "%s", folder, id, FILES[file].suffix);
+}
+
+int job_file_create(const Config *config, int64_t id, JobFile file, uid_t owner, GError **error)
+{
+    g_autofree char *path = job_file_path(config, id, file);
+    auto_fd int fd = -1;
+
+    unlink(path);
+    if (file != JOB_FILE_COMMANDS)
+        fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    else if (mkfifo(path, 0600) == 0)
+        fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || (owner != geteuid() && fchown(fd, owner, (gid_t)-1) < 0)) {
+        error_set_errno(error, "cannot make %s", path);
+        return -1;
+    }
+    return fd_steal(&fd);
+}
+
+void job_files_remove_transient(const Config *config, int64_t id)
+{
+    for (JobFile file = JOB_FILE_COMMANDS; file < JOB_N_FILES; file++) {
+        g_autofree char *path = job_file_path(config, id, file);
+
+        unlink(path);
+    }
+}
+
+GArray *job_files_list_transient(const Config *config)
+{
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+
+    for (JobFile file = JOB_FILE_COMMANDS; file < JOB_N_FILES; file++) {
+        g_autofree char *path = folder_of(config, file);
+        g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+        const char *name;
+
+        while (folder && (name = g_dir_read_name(folder))) {
+            char *suffix = NULL;
+            int64_t id = g_ascii_strtoll(name, &suffix, 10);
+
+            if (id > 0 && strcmp(suffix, FILES[file].suffix) == 0)
+                g_array_append_val(ids, id);
+        }
+    }
+    return ids;
+}
+
+/* Fills in sbatch's %j, %x, %u and %%. */
+static char *expand(const char *pattern, const Job *job)
+{
+    GString *path = g_string_new(NULL);
+
+    for (const char *c = pattern; *c; c++) {
+        if (c[0] != '%' || !c[1] || !strchr("jxu%", c[1]))
+            g_string_append_c(path, *c);
+        else if (*++c == 'j')
+            g_string_append_printf(path, "%" G_GINT64_FORMAT, job->id);
+        else if (*c == 'x')
+            g_string_append(path, job->name);
+        else
+            g_string_append(path, *c == 'u' ? user_name(job->uid) : "%");
+    }
+    return g_string_free(path, FALSE);
+}
+
+Output job_output(const Config *config, const Job *job, const Launch *launch)
+{
+    Output output = {.is_log[0] = !launch->stdout_path};
+
+    output.paths[0] = launch->stdout_path ? expand(launch->stdout_path, job)
+                                          : job_file_path(config, job->id, JOB_FILE_STDOUT);
+    if (launch->stderr_path) {
+        output.paths[1] = expand(launch->stderr_path, job);
+    } else if (launch->splits_logs && !launch->stdout_path) {
+        output.paths[1] = job_file_path(config, job->id, JOB_FILE_STDERR);
+        output.is_log[1] = true;
+    }
+    if (g_strcmp0(output.paths[0], output.paths[1]) == 0)
+        g_clear_pointer(&output.paths[1], g_free);
+    return output;
+}
+
+void output_clear(Output *output)
+{
+    g_clear_pointer(&output->paths[0], g_free);
+    g_clear_pointer(&output->paths[1], g_free);
+}

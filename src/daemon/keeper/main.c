@@ -1,0 +1,258 @@
+/*
+ * fairslice-keeper owns one job's processes, so that the job does not depend on the daemon.
+ *
+ * It is a subreaper, so every process that the job starts stays its descendant. It holds the time
+ * limit, copies output to the logs, and exits only when no process is left and the result is on
+ * disk. Output goes through pipes: a script that writes to /dev/stderr would empty a log file, and
+ * a full disk would fail the job's writes.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "daemon/keeper/program.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include "util/proc.h"
+
+#define N_STREAMS 2
+#define NEVER INT64_MAX
+/* For processes that are still there when the program has ended by itself. */
+#define STRAGGLER_GRACE_NS (2 * NS_PER_S)
+#define KILL_INTERVAL_NS (100 * NS_PER_MS)
+
+typedef struct {
+    Program program;
+    KeeperRecord record;
+    int signal_fd;
+    int report_fd;
+    int output_fds[N_STREAMS];
+    int64_t deadline_ns; /* the time limit; or, once stopping, the next SIGKILL */
+    bool is_stopping;
+    bool program_has_ended;
+    bool was_interrupted;
+} Keeper;
+
+static bool save_record(const Keeper *keeper)
+{
+    return pwrite(KEEPER_FD_RECORD, &keeper->record, sizeof keeper->record, 0) ==
+           sizeof keeper->record;
+}
+
+static void signal_all(int number)
+{
+    ProcTable table = proc_table_read();
+    Proc *self = proc_table_find(&table, getpid());
+
+    if (self)
+        self->marked = true;
+    proc_table_mark_descendants(&table);
+    for (size_t i = 0; i < table.n_procs; i++) {
+        if (table.procs[i].marked && &table.procs[i] != self)
+            kill(table.procs[i].pid, number);
+    }
+    proc_table_clear(&table);
+}
+
+static void stop(Keeper *keeper, KeeperCause cause, int64_t grace_ns)
+{
+    if (keeper->is_stopping)
+        return;
+    keeper->is_stopping = true;
+    keeper->record.cause = cause;
+    keeper->deadline_ns = clock_now_ns() + grace_ns;
+    signal_all(SIGTERM);
+    signal_all(SIGCONT);
+}
+
+/* Returns whether any process of the job is left. */
+static bool reap(Keeper *keeper)
+{
+    int status = 0;
+    pid_t pid;
+
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (pid == keeper->record.program_pid && !keeper->program_has_ended) {
+            keeper->record.wait_status = status;
+            keeper->program_has_ended = true;
+        }
+    }
+    return pid == 0;
+}
+
+/* Copies one piece of output to its log. Returns whether there was one. */
+static bool relay(Keeper *keeper, int stream)
+{
+    char piece[1 << 16];
+    ssize_t length = read(keeper->output_fds[stream], piece, sizeof piece);
+
+    if (length == 0)
+        fd_close(&keeper->output_fds[stream]);
+    if (length > 0 && !fd_write_all(KEEPER_FD_STDOUT_LOG + stream, piece, (size_t)length))
+        keeper->record.lost_output_bytes += (uint64_t)length;
+    return length > 0;
+}
+
+static void obey(Keeper *keeper)
+{
+    KeeperCommand command;
+    struct signalfd_siginfo info;
+    int64_t grace_ns = keeper->program.plan->grace_ns;
+
+    while (read(KEEPER_FD_COMMANDS, &command, sizeof command) == sizeof command) {
+        if (command.verb == KEEPER_CANCEL)
+            stop(keeper, KEEPER_CAUSE_CANCELLED, grace_ns);
+        if (command.verb == KEEPER_INTERRUPT && !keeper->program_has_ended) {
+            keeper->was_interrupted = true;
+            kill(-keeper->record.program_pid, SIGINT);
+        }
+    }
+    while (read(keeper->signal_fd, &info, sizeof info) == sizeof info) {
+        if (info.ssi_signo == SIGTERM)
+            stop(keeper, KEEPER_CAUSE_TERMINATED, grace_ns);
+    }
+}
+
+static void meet_deadline(Keeper *keeper)
+{
+    if (clock_now_ns() < keeper->deadline_ns)
+        return;
+    if (keeper->is_stopping) {
+        /* Again and again, since a process may fork while the list is read. */
+        signal_all(SIGKILL);
+        keeper->deadline_ns = clock_now_ns() + KILL_INTERVAL_NS;
+    } else {
+        stop(keeper, KEEPER_CAUSE_TIME_LIMIT, keeper->program.plan->grace_ns);
+    }
+}
+
+static void keep(Keeper *keeper)
+{
+    while (reap(keeper)) {
+        struct pollfd fds[] = {
+            {.fd = keeper->output_fds[0], .events = POLLIN},
+            {.fd = keeper->output_fds[1], .events = POLLIN},
+            {.fd = KEEPER_FD_COMMANDS, .events = POLLIN},
+            {.fd = keeper->signal_fd, .events = POLLIN},
+        };
+
+        if (keeper->program_has_ended)
+            stop(keeper, KEEPER_CAUSE_NONE, STRAGGLER_GRACE_NS);
+        meet_deadline(keeper);
+
+        int64_t wait_ns = keeper->deadline_ns - clock_now_ns();
+        struct timespec timeout = clock_timespec(wait_ns > 0 ? wait_ns : 0);
+        ppoll(fds, sizeof fds / sizeof *fds, keeper->deadline_ns == NEVER ? NULL : &timeout, NULL);
+        for (int stream = 0; stream < N_STREAMS; stream++) {
+            if (fds[stream].revents)
+                relay(keeper, stream);
+        }
+        obey(keeper);
+    }
+    for (int stream = 0; stream < N_STREAMS; stream++) {
+        while (relay(keeper, stream))
+            continue;
+    }
+}
+
+/* The job's user must own the pipe in order to open it again as /dev/stdout. */
+static bool make_pipe(const KeeperPlan *plan, int *read_fd, int *write_fd)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return false;
+    *read_fd = ends[0];
+    *write_fd = ends[1];
+    return fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0 &&
+           (plan->uid == geteuid() || fchown(ends[1], plan->uid, plan->gid) == 0);
+}
+
+static bool start(Keeper *keeper)
+{
+    const KeeperPlan *plan = keeper->program.plan;
+    auto_fd int stdout_fd = -1;
+    auto_fd int stderr_fd = -1;
+    auto_fd int report_fd = -1;
+    sigset_t signals;
+    Proc proc;
+
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    keeper->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    keeper->record.phase = KEEPER_STARTED;
+    if (keeper->signal_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+        !make_pipe(plan, &keeper->output_fds[0], &stdout_fd) ||
+        !make_pipe(plan, &keeper->output_fds[1], &stderr_fd) ||
+        !make_pipe(plan, &keeper->report_fd, &report_fd) || !save_record(keeper))
+        return false;
+
+    pid_t pid = fork();
+    if (pid < 0)
+        return false;
+    if (pid == 0)
+        program_become(&keeper->program, stdout_fd, stderr_fd, report_fd);
+
+    /* The child does this too; whichever comes first, the group exists before it is signalled. */
+    setpgid(pid, pid);
+    keeper->record.program_pid = pid;
+    keeper->record.program_start_ticks = proc_read(pid, &proc) ? proc.start_ticks : 0;
+    keeper->deadline_ns = plan->time_limit_ns ? clock_now_ns() + plan->time_limit_ns : NEVER;
+    save_record(keeper);
+    return true;
+}
+
+static void find_cause(Keeper *keeper)
+{
+    KeeperRecord *record = &keeper->record;
+    int status = record->wait_status;
+    bool obeyed_interrupt =
+        WIFSIGNALED(status) ? WTERMSIG(status) == SIGINT : WEXITSTATUS(status) == 128 + SIGINT;
+
+    if (read(keeper->report_fd, record->message, sizeof record->message - 1) > 0)
+        record->cause = KEEPER_CAUSE_NO_START;
+    else if (record->cause == KEEPER_CAUSE_NONE && keeper->was_interrupted && obeyed_interrupt)
+        record->cause = KEEPER_CAUSE_INTERRUPTED;
+}
+
+static void fail_to_start(KeeperRecord *record, const char *why)
+{
+    record->cause = KEEPER_CAUSE_NO_START;
+    record->wait_status = W_EXITCODE(EXIT_CANNOT_RUN, 0);
+    snprintf(record->message, sizeof record->message, "cannot start the job: %s", why);
+}
+
+int main(void)
+{
+    Keeper keeper = {.record.keeper_pid = getpid()};
+    struct timeval now;
+
+    if (fcntl(KEEPER_FD_END - 1, F_GETFD) < 0) {
+        fputs("fairslice-keeper is for the daemon to start; see fairslice --help\n", stderr);
+        return 2;
+    }
+    /* Whoever reads the daemon's stderr to its end should not have to wait for the job. */
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+
+    if (!program_load(&keeper.program, KEEPER_FD_PLAN)) {
+        fail_to_start(&keeper.record, "fairslice was upgraded; restart the daemon");
+    } else if (!start(&keeper)) {
+        fail_to_start(&keeper.record, strerror(errno));
+    } else {
+        keep(&keeper);
+        find_cause(&keeper);
+    }
+    program_clear(&keeper.program);
+
+    gettimeofday(&now, NULL);
+    keeper.record.ended_at_us = now.tv_sec * INT64_C(1000000) + now.tv_usec;
+    keeper.record.phase = KEEPER_ENDED;
+    return save_record(&keeper) && fsync(KEEPER_FD_RECORD) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

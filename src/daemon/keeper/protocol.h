@@ -1,0 +1,99 @@
+/*
+ * What passes between the daemon and a keeper. Needs libc alone.
+ *
+ * The keeper holds a FIFO open for as long as it lives. Through it any daemon, now or after a
+ * restart, sends commands and learns that the keeper has gone, with no pid to go stale. The
+ * keeper's record then tells what became of the job. A keeper outlives upgrades of the daemon, so
+ * commands and records only ever grow into their spare bytes.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <sys/resource.h>
+
+/* The descriptors that a keeper starts with. */
+enum {
+    KEEPER_FD_PLAN = 3,
+    KEEPER_FD_COMMANDS,
+    KEEPER_FD_RECORD,
+    KEEPER_FD_STDOUT_LOG, /* /dev/null where the plan names a file instead */
+    KEEPER_FD_STDERR_LOG,
+    KEEPER_FD_END,
+};
+
+#define KEEPER_PLAN_VERSION 1
+#define KEEPER_N_LIMITS 16
+
+typedef struct {
+    uint32_t n_limits;
+    struct rlimit limits[KEEPER_N_LIMITS]; /* by resource number */
+} KeeperLimits;
+
+/*
+ * How to start the program. After it come n_groups of gid_t, and then strings that end in NUL:
+ * those of KeeperString, n_args arguments and n_variables variables.
+ */
+typedef struct {
+    uint32_t version;
+    uint32_t uid;
+    uint32_t gid;
+    uint32_t umask;
+    uint32_t n_groups;
+    uint32_t n_args;
+    uint32_t n_variables;
+    uint32_t merges_output; /* stderr goes where stdout goes */
+    int64_t time_limit_ns;  /* 0 for none */
+    int64_t grace_ns;
+    KeeperLimits limits;
+} KeeperPlan;
+
+/* All but the folder may be empty. */
+typedef enum {
+    KEEPER_STRING_FOLDER,
+    KEEPER_STRING_STDOUT,
+    KEEPER_STRING_STDERR,
+    KEEPER_STRING_PAGE,       /* the program must be able to write to it */
+    KEEPER_STRING_INTERPOSER, /* and to read this */
+    KEEPER_N_STRINGS,
+} KeeperString;
+
+typedef enum {
+    KEEPER_CANCEL = 1,    /* SIGTERM to every process, and SIGKILL after the grace period */
+    KEEPER_INTERRUPT = 2, /* SIGINT to the program's process group, as from a terminal */
+} KeeperVerb;
+
+typedef struct {
+    uint32_t verb;
+    uint32_t spare[3];
+} KeeperCommand;
+
+typedef enum {
+    KEEPER_UNSTARTED, /* the program was certainly not started */
+    KEEPER_STARTED,
+    KEEPER_ENDED, /* and no process of the job is left */
+} KeeperPhase;
+
+typedef enum {
+    KEEPER_CAUSE_NONE, /* the program ended by itself */
+    KEEPER_CAUSE_CANCELLED,
+    KEEPER_CAUSE_INTERRUPTED,
+    KEEPER_CAUSE_TIME_LIMIT,
+    KEEPER_CAUSE_TERMINATED, /* the keeper got SIGTERM, as at shutdown */
+    KEEPER_CAUSE_NO_START,
+} KeeperCause;
+
+/* Written in place and within one sector, so neither a crash nor a full disk can tear it. */
+typedef struct {
+    uint32_t phase;
+    uint32_t cause;
+    int32_t keeper_pid;
+    int32_t program_pid;
+    uint64_t program_start_ticks;
+    int64_t ended_at_us; /* since the epoch */
+    uint64_t lost_output_bytes;
+    int32_t wait_status;
+    uint32_t spare[21];
+    char message[384]; /* for KEEPER_CAUSE_NO_START */
+} KeeperRecord;
+
+_Static_assert(sizeof(KeeperRecord) == 512, "a record is one sector");

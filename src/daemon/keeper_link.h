@@ -1,0 +1,24 @@
+/* The daemon's side of keeper/protocol.h. */
+#pragma once
+
+#include "daemon/daemon.h"
+#include "daemon/keeper/protocol.h"
+
+/* A way to reach a live keeper. Its descriptor becomes readable when the keeper has gone. */
+typedef struct {
+    int fd;    /* -1 if there is no keeper */
+    pid_t pid; /* 0 until known */
+} KeeperLink;
+
+/* Starts the job's keeper. @page is the path of its page, or NULL. If this fails, nothing ran. */
+bool keeper_link_spawn(KeeperLink *link, const Daemon *daemon, const Job *job, const Launch *launch,
+                       const char *page, GError **error);
+
+/* Reaches the keeper that an earlier daemon started. It is no failure if that has gone. */
+bool keeper_link_find(KeeperLink *link, const Config *config, int64_t id, GError **error);
+
+void keeper_link_send(const KeeperLink *link, KeeperVerb verb);
+
+/* Reads the job's record. Where there is none, the phase is KEEPER_UNSTARTED. */
+bool keeper_link_read_record(const Config *config, int64_t id, KeeperRecord *record,
+                             GError **error);

@@ -1,0 +1,122 @@
+/* A launch as JSON: from a client, and to and from the store. */
+#include "daemon/launch.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "util/error.h"
+
+static bool read_path(const json_t *value, const char *key, char **path, GError **error)
+{
+    if (!value || json_is_null(value))
+        return true;
+    *path = json_to_bytes(value);
+    if (!*path || !g_path_is_absolute(*path) || strlen(*path) >= PATH_MAX)
+        return fail(error, ERROR_USAGE, "\"%s\" must be an absolute path of under %d bytes", key,
+                    PATH_MAX);
+    return true;
+}
+
+static bool read_program(Launch *launch, json_t *program, GError **error)
+{
+    json_t *argv = NULL, *env = NULL, *folder = NULL, *out = NULL, *err = NULL;
+    json_int_t mask = 022;
+    int splits_logs = false;
+    json_error_t cause;
+
+    if (json_unpack_ex(program, &cause, JSON_STRICT, "{s:o s:o s?o s?I s?o s?o s?b}", "argv", &argv,
+                       "cwd", &folder, "env", &env, "umask", &mask, "stdout", &out, "stderr", &err,
+                       "split_logs", &splits_logs) < 0)
+        return fail(error, ERROR_USAGE, "malformed \"program\": %s", cause.text);
+
+    launch->argv = json_to_strv(argv);
+    launch->env = env ? json_to_strv(env) : g_new0(char *, 1);
+    launch->umask = (unsigned)mask;
+    launch->splits_logs = splits_logs;
+    if (!launch->argv || !launch->argv[0])
+        return fail(error, ERROR_USAGE, "\"argv\" must be an array of one string or more");
+    if (!launch->env)
+        return fail(error, ERROR_USAGE, "\"env\" must be an array of NAME=VALUE strings");
+    if (mask < 0 || mask > 0777)
+        return fail(error, ERROR_USAGE, "\"umask\" must lie between 0 and 511");
+    if (json_is_null(folder))
+        return fail(error, ERROR_USAGE, "\"cwd\" must be an absolute path");
+    return read_path(folder, "cwd", &launch->folder, error) &&
+           read_path(out, "stdout", &launch->stdout_path, error) &&
+           read_path(err, "stderr", &launch->stderr_path, error);
+}
+
+Launch *launch_from_program(json_t *program, GError **error)
+{
+    g_autoptr(Launch) launch = g_new0(Launch, 1);
+
+    launch->groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
+    return read_program(launch, program, error) ? g_steal_pointer(&launch) : NULL;
+}
+
+void launch_free(Launch *launch)
+{
+    g_strfreev(launch->argv);
+    g_strfreev(launch->env);
+    g_free(launch->folder);
+    g_free(launch->stdout_path);
+    g_free(launch->stderr_path);
+    g_array_unref(launch->groups);
+    g_free(launch);
+}
+
+char *launch_to_text(const Launch *launch)
+{
+    json_t *groups = json_array(), *limits = json_array();
+    json_t *program =
+        json_pack("{s:o s:o s:o s:i s:o s:o s:b}", "argv", json_from_strv(launch->argv), "env",
+                  json_from_strv(launch->env), "cwd", json_from_bytes(launch->folder), "umask",
+                  launch->umask, "stdout", json_from_bytes(launch->stdout_path), "stderr",
+                  json_from_bytes(launch->stderr_path), "split_logs", launch->splits_logs);
+
+    for (unsigned i = 0; i < launch->groups->len; i++)
+        json_array_append_new(groups, json_integer(g_array_index(launch->groups, gid_t, i)));
+    for (unsigned i = 0; i < launch->limits.n_limits; i++) {
+        const struct rlimit *limit = &launch->limits.limits[i];
+
+        json_array_append_new(
+            limits, json_pack("[I I]", (json_int_t)limit->rlim_cur, (json_int_t)limit->rlim_max));
+    }
+
+    g_autoptr(json_t) root = json_pack("{s:o s:I s:o s:o}", "program", program, "gid",
+                                       (json_int_t)launch->gid, "groups", groups, "limits", limits);
+    return json_to_text(root, false);
+}
+
+Launch *launch_from_text(const char *text, GError **error)
+{
+    g_autoptr(json_t) root = json_loads(text, 0, NULL);
+    json_t *program = NULL, *groups = NULL, *limits = NULL;
+    json_int_t gid = 0;
+
+    if (json_unpack(root, "{s:o s:I s:o s:o}", "program", &program, "gid", &gid, "groups", &groups,
+                    "limits", &limits) < 0) {
+        error_set(error, ERROR_FAILED, "the job's stored command is damaged; submit it again");
+        return NULL;
+    }
+
+    Launch *launch = launch_from_program(program, error);
+    if (!launch)
+        return NULL;
+    launch->gid = (gid_t)gid;
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        gid_t group = (gid_t)json_integer_value(json_array_get(groups, i));
+
+        g_array_append_val(launch->groups, group);
+    }
+    launch->limits.n_limits = MIN(json_array_size(limits), KEEPER_N_LIMITS);
+    for (unsigned i = 0; i < launch->limits.n_limits; i++) {
+        const json_t *pair = json_array_get(limits, i);
+
+        launch->limits.limits[i] = (struct rlimit){
+            .rlim_cur = (rlim_t)json_integer_value(json_array_get(pair, 0)),
+            .rlim_max = (rlim_t)json_integer_value(json_array_get(pair, 1)),
+        };
+    }
+    return launch;
+}

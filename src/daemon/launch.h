@@ -1,0 +1,35 @@
+/*
+ * All that it takes to start a job's program as its submitter would have. It is large and private,
+ * so it lives in the store and is loaded only when it is needed.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/keeper/protocol.h"
+#include "util/json.h"
+
+typedef struct {
+    /* As the submitter says. */
+    char **argv;
+    char **env;
+    char *folder;
+    unsigned umask;
+    char *stdout_path; /* a pattern, or NULL for a log in the state folder */
+    char *stderr_path; /* a pattern, or NULL to follow stdout */
+    bool splits_logs;  /* with neither path, stderr gets a log of its own */
+
+    /* As the kernel says. */
+    gid_t gid;
+    GArray *groups; /* gid_t */
+    KeeperLimits limits;
+} Launch;
+
+/* Checks and reads the "program" of a submission. The caller frees the result. */
+Launch *launch_from_program(json_t *program, GError **error);
+void launch_free(Launch *launch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+
+/* The form in the store. The caller frees the result of either. */
+char *launch_to_text(const Launch *launch);
+Launch *launch_from_text(const char *text, GError **error);

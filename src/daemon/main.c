@@ -1,0 +1,171 @@
+/*
+ * fairslice-daemon [CONFIG_FILE] KEY=VALUE...
+ *
+ * "fairslice daemon" chooses the config file, settles the paths, and executes this. The first
+ * argument may be empty; the others override the file.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "daemon/census.h"
+#include "daemon/job_env.h"
+#include "daemon/job_files.h"
+#include "daemon/queue.h"
+#include "daemon/runner.h"
+#include "daemon/server.h"
+#include "util/error.h"
+#include "util/fd.h"
+#include "util/places.h"
+#include "util/text.h"
+
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+
+/* Time for the replies that are on their way. */
+static const struct timeval STOP_DELAY = {.tv_usec = 20000};
+
+static bool read_settings(Config *config, int argc, char **argv, GError **error)
+{
+    if (argc > 1 && *argv[1] && !config_load(config, argv[1], error))
+        return false;
+    for (int i = 2; i < argc; i++) {
+        g_auto(GStrv) pair = g_strsplit(argv[i], "=", 2);
+
+        if (!config_set(config, pair[0] ? pair[0] : "", pair[0] && pair[1] ? pair[1] : "", error))
+            return false;
+    }
+    if (!config->socket || !config->state_dir || !config->page_dir)
+        return fail(error, ERROR_USAGE, "start the daemon with 'fairslice daemon'");
+    return true;
+}
+
+/* Sheds what the starter left behind, so that keepers and jobs inherit none of it. */
+static void prepare_process(void)
+{
+    g_autoptr(GDir) fds = g_dir_open("/proc/self/fd", 0, NULL);
+    struct rlimit files;
+    sigset_t none;
+    const char *name;
+
+    while (fds && (name = g_dir_read_name(fds))) {
+        int fd = (int)g_ascii_strtoll(name, NULL, 10);
+
+        if (fd > STDERR_FILENO)
+            fcntl(fd, F_SETFD, FD_CLOEXEC);
+    }
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    umask(022);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    /* Keepers and workers report through descriptors, so the kernel may as well reap them. */
+    signal(SIGCHLD, SIG_IGN);
+}
+
+static void on_gpu_news(void *data)
+{
+    Daemon *daemon = data;
+    unsigned n_gpus = monitor_inventory(daemon->monitor)->n_gpus;
+
+    census_take(daemon);
+    queue_ask_for_turn(daemon->queue);
+    /* Not before, or the first GPU job would be refused for want of GPUs. */
+    if (server_open(daemon->server))
+        say("serving %s on %s, with %u GPU%s", geteuid() == 0 ? "all users" : user_name(geteuid()),
+            daemon->config->socket, n_gpus, text_plural(n_gpus));
+}
+
+static void on_stop_signal(evutil_socket_t number, short events, void *data)
+{
+    Daemon *daemon = data;
+
+    say("stopping; running jobs go on, and the next daemon adopts them");
+    server_close(daemon->server);
+    event_base_loopexit(daemon->base, &STOP_DELAY);
+}
+
+static bool start(Daemon *daemon, GError **error)
+{
+    const Config *config = daemon->config;
+    g_autofree char *store_path = g_build_filename(config->state_dir, STORE_NAME, NULL);
+
+    if (!g_file_get_contents(BOOT_ID_PATH, &daemon->boot_id, NULL, error) ||
+        !job_files_make_folders(config, error))
+        return false;
+    g_strchomp(daemon->boot_id);
+    daemon->interposer = job_env_find_interposer(config);
+    daemon->base = event_base_new();
+    if (!daemon->base)
+        return fail_errno(error, "cannot make an event loop");
+    daemon->store = store_open(store_path, error);
+    if (!daemon->store)
+        return false;
+    daemon->queue = queue_new(daemon, error);
+    if (!daemon->queue)
+        return false;
+    daemon->server = server_new(daemon, error);
+    if (!daemon->server)
+        return false;
+    daemon->census = census_new();
+    daemon->arbiter = arbiter_new();
+    daemon->monitor = monitor_new(daemon->base, config->driver_timeout_s, on_gpu_news, daemon);
+    return runner_adopt_all(daemon, error);
+}
+
+static void serve(Daemon *daemon)
+{
+    struct event *on_term = evsignal_new(daemon->base, SIGTERM, on_stop_signal, daemon);
+    struct event *on_int = evsignal_new(daemon->base, SIGINT, on_stop_signal, daemon);
+
+    event_add(on_term, NULL);
+    event_add(on_int, NULL);
+    event_base_dispatch(daemon->base);
+    event_free(on_term);
+    event_free(on_int);
+}
+
+static void daemon_clear(Daemon *daemon)
+{
+    g_clear_pointer(&daemon->server, server_free);
+    if (daemon->queue)
+        runner_release_all(daemon);
+    g_clear_pointer(&daemon->queue, queue_free);
+    g_clear_pointer(&daemon->arbiter, arbiter_free);
+    g_clear_pointer(&daemon->monitor, monitor_free);
+    g_clear_pointer(&daemon->census, census_free);
+    g_clear_pointer(&daemon->store, store_free);
+    g_clear_pointer(&daemon->base, event_base_free);
+    g_free(daemon->interposer);
+    g_free(daemon->boot_id);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Daemon, daemon_clear)
+
+static bool run(Config *config, GError **error)
+{
+    auto_fd int lock = places_lock_state(config->state_dir, error);
+    g_auto(Daemon) daemon = {.config = config};
+
+    if (lock < 0 || !start(&daemon, error))
+        return false;
+    if (chdir("/") < 0)
+        return fail_errno(error, "cannot enter /");
+    serve(&daemon);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(Config) config = config_new();
+    g_autoptr(GError) error = NULL;
+
+    prepare_process();
+    if (!read_settings(config, argc, argv, &error) || !run(config, &error))
+        return error_report(error);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,24 @@
+/* Who is on the other end of a connection. All of it comes from the kernel, none from the peer. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "daemon/job.h"
+#include "daemon/launch.h"
+
+typedef struct {
+    int fd; /* the connection's; not owned */
+    struct ucred credentials;
+} Peer;
+
+/* Fails for a peer that this daemon does not serve. */
+bool peer_identify(Peer *peer, int fd, GError **error);
+
+/* Whether the peer may steer @job, and see its command and output. */
+bool peer_may_manage(const Peer *peer, const Job *job);
+
+/* Copies the peer's groups and resource limits to @launch. */
+bool peer_fill_launch(const Peer *peer, Launch *launch, GError **error);
+
+/* Returns the user's name, or the number if there is none. The string is never freed. */
+const char *user_name(uid_t uid);

@@ -1,0 +1,304 @@
+/*
+ * A job is committed as running before its keeper is started, and the keeper marks its record
+ * before it starts the program. So when a running job has no keeper, the record tells what to do:
+ *
+ *     ended                          take the result
+ *     the machine has restarted      fail: the record may not have reached the disk
+ *     started                        kill what is left of the job, and fail
+ *     unstarted                      queue it again, if it was the daemon that died
+ */
+#include "daemon/runner.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+#include "daemon/job_files.h"
+#include "daemon/keeper_link.h"
+#include "daemon/orphans.h"
+#include "daemon/queue.h"
+#include "util/error.h"
+#include "util/fd.h"
+#include "util/proc.h"
+#include "util/text.h"
+#include "util/units.h"
+
+static const struct timeval RECHECK_DELAY = {.tv_usec = 100000};
+
+struct Run {
+    Daemon *daemon;
+    Job *job;
+    KeeperLink keeper;
+    struct event *keeper_gone;
+    struct event *recheck;
+    JobPage *page;
+    GArray *orphans;
+    pid_t session; /* the keeper's, once this daemon has seen it die */
+};
+
+static void release(Job *job)
+{
+    Run *run = g_steal_pointer(&job->run);
+
+    if (run->page) {
+        arbiter_remove(run->daemon->arbiter, run->page);
+        job_page_free(run->page);
+    }
+    g_clear_pointer(&run->keeper_gone, event_free);
+    event_free(run->recheck);
+    fd_close(&run->keeper.fd);
+    g_array_unref(run->orphans);
+    g_free(run);
+}
+
+void runner_read_usage(Job *job)
+{
+    if (!runner_page(job))
+        return;
+
+    PageUsage usage = job_page_usage(job->run->page);
+    for (unsigned i = 0; i < job->n_grants; i++) {
+        job->grants[i].page_bytes = MIN(usage.mem_bytes[i], MAX_SIZE_BYTES);
+        job->peak_bytes = MAX(job->peak_bytes, grant_used_bytes(&job->grants[i]));
+    }
+    job->peak_bytes = MAX(job->peak_bytes, MIN(usage.peak_bytes, MAX_SIZE_BYTES));
+    if (usage.gpu_time_s > job->gpu_time_s)
+        job->gpu_time_s = usage.gpu_time_s;
+    if (usage.n_refusals > 0 && job->grants[0].cap_bytes)
+        job_warn(job, WARNING_CAP_REACHED,
+                 "%" G_GUINT64_FORMAT " allocation%s refused at the cap of %s; raise --gpu-mem if "
+                 "the job needs more",
+                 usage.n_refusals, text_plural(usage.n_refusals),
+                 size_format(job->grants[0].cap_bytes).text);
+    if (usage.n_unknown_entries > 0)
+        job_warn(job, WARNING_UNKNOWN_ENTRIES,
+                 "it asked for driver functions that are newer than this fairslice, so some of "
+                 "its memory or GPU time may go uncounted; upgrade fairslice");
+}
+
+static void finish(Run *run, JobState state, const char *reason)
+{
+    Daemon *daemon = run->daemon;
+    Job *job = run->job;
+
+    runner_read_usage(job);
+    release(job);
+    if (job->n_grants > 0)
+        monitor_refresh(daemon->monitor);
+    queue_set_state(daemon->queue, job, state, reason);
+}
+
+static char *describe_status(int status)
+{
+    if (WIFSIGNALED(status))
+        return g_strdup_printf("killed by signal %d (%s)", WTERMSIG(status),
+                               strsignal(WTERMSIG(status)));
+    return g_strdup_printf("exited with status %d", WEXITSTATUS(status));
+}
+
+static void take_result(Run *run, const KeeperRecord *record)
+{
+    Job *job = run->job;
+    int status = record->wait_status;
+    g_autofree char *reason = NULL;
+
+    job->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    job->ended_at = (double)record->ended_at_us / G_USEC_PER_SEC;
+    if (record->lost_output_bytes > 0)
+        job_warn(job, WARNING_LOST_OUTPUT,
+                 "up to %s of its output could not be written to the state folder",
+                 size_format(record->lost_output_bytes).text);
+
+    switch (record->cause) {
+    case KEEPER_CAUSE_CANCELLED:
+        finish(run, JOB_CANCELLED, "cancelled while it ran");
+        break;
+    case KEEPER_CAUSE_INTERRUPTED:
+        finish(run, JOB_CANCELLED, "interrupted");
+        break;
+    case KEEPER_CAUSE_TIME_LIMIT:
+        reason = g_strdup_printf("reached its time limit of %s",
+                                 duration_format(job->request.time_limit_s).text);
+        finish(run, JOB_TIMEOUT, reason);
+        break;
+    case KEEPER_CAUSE_TERMINATED:
+        finish(run, JOB_FAILED, "its keeper was told to stop, as when the machine shuts down");
+        break;
+    case KEEPER_CAUSE_NO_START:
+        finish(run, JOB_FAILED, record->message);
+        break;
+    default:
+        reason = job->exit_code ? describe_status(status) : NULL;
+        finish(run, job->exit_code ? JOB_FAILED : JOB_COMPLETED, reason);
+    }
+}
+
+/* Decides the fate of a job whose keeper has gone. It keeps its GPUs until then. */
+static void settle(evutil_socket_t fd, short events, void *data)
+{
+    Run *run = data;
+    Job *job = run->job;
+    KeeperRecord record;
+
+    if (!keeper_link_read_record(run->daemon->config, job->id, &record, NULL)) {
+        evtimer_add(run->recheck, &RECHECK_DELAY);
+        return;
+    }
+    if (record.phase == KEEPER_ENDED)
+        take_result(run, &record);
+    else if (g_strcmp0(job->boot_id, run->daemon->boot_id) != 0)
+        finish(run, JOB_FAILED, "the machine restarted while it ran");
+    else if (orphans_kill(job, &record, run->session, run->orphans))
+        evtimer_add(run->recheck, &RECHECK_DELAY);
+    else if (record.phase == KEEPER_UNSTARTED && !run->session)
+        finish(run, JOB_PENDING, NULL);
+    else
+        finish(run, JOB_FAILED, "its keeper was killed, so its processes were ended too");
+}
+
+static void on_keeper_gone(evutil_socket_t fd, short events, void *data)
+{
+    Run *run = data;
+
+    run->session = runner_keeper_pid(run->job);
+    settle(fd, events, run);
+}
+
+static Run *run_new(Daemon *daemon, Job *job)
+{
+    Run *run = g_new(Run, 1);
+
+    *run = (Run){
+        .daemon = daemon,
+        .job = job,
+        .keeper.fd = -1,
+        .recheck = evtimer_new(daemon->base, settle, run),
+        .orphans = g_array_new(FALSE, FALSE, sizeof(Proc)),
+    };
+    job->run = run;
+    return run;
+}
+
+static void watch_keeper(Run *run)
+{
+    run->keeper_gone = event_new(run->daemon->base, run->keeper.fd, EV_READ, on_keeper_gone, run);
+    event_add(run->keeper_gone, NULL);
+}
+
+static bool attach_page(Run *run, const char *path, bool is_new, GError **error)
+{
+    const Job *job = run->job;
+    PageTerms terms = {.n_gpus = job->n_grants, .gpu_limit = job->request.gpu_limit};
+
+    for (unsigned i = 0; i < job->n_grants; i++) {
+        const Grant *grant = &job->grants[i];
+
+        terms.gpus[i] = (PageGpu){grant->uuid, grant->index, grant->cap_bytes};
+    }
+    run->page = is_new ? job_page_create(path, &terms, job->uid, error)
+                       : job_page_open(path, &terms, error);
+    if (run->page && !demand_is_whole(&job->request.demand))
+        arbiter_add(run->daemon->arbiter, run->page, job->request.weight);
+    return run->page != NULL;
+}
+
+static char *page_path(const Daemon *daemon, const Job *job)
+{
+    return job->n_grants > 0 ? job_file_path(daemon->config, job->id, JOB_FILE_PAGE) : NULL;
+}
+
+void runner_start(Daemon *daemon, Job *job)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Launch) launch = store_load_launch(daemon->store, job->id, &error);
+    g_autofree char *page = page_path(daemon, job);
+    Run *run = run_new(daemon, job);
+
+    if (!launch) {
+        finish(run, JOB_FAILED, error->message);
+    } else if (page && !daemon->interposer) {
+        finish(run, JOB_FAILED, "the interposer has no path that LD_PRELOAD can hold");
+    } else if ((page && !attach_page(run, page, true, &error)) ||
+               !keeper_link_spawn(&run->keeper, daemon, job, launch, page, &error)) {
+        /* The fault is the machine's, and would fail every job in the queue in turn. */
+        finish(run, JOB_PENDING, NULL);
+        job_files_remove_transient(daemon->config, job->id);
+        queue_hinder(daemon->queue, error->message);
+    } else {
+        watch_keeper(run);
+    }
+}
+
+static bool adopt(Daemon *daemon, Job *job, GError **error)
+{
+    g_autoptr(GError) page_error = NULL;
+    g_autofree char *page = page_path(daemon, job);
+    Run *run = run_new(daemon, job);
+
+    if (!keeper_link_find(&run->keeper, daemon->config, job->id, error))
+        return false;
+    if (page && !attach_page(run, page, false, &page_error) && run->keeper.fd >= 0)
+        job_warn(job, WARNING_LOST_PAGE, "its GPU time is no longer scheduled or counted: %s",
+                 page_error->message);
+    if (run->keeper.fd >= 0)
+        watch_keeper(run);
+    else
+        settle(-1, 0, run);
+    return true;
+}
+
+bool runner_adopt_all(Daemon *daemon, GError **error)
+{
+    const GPtrArray *running = queue_running(daemon->queue);
+    g_autoptr(GArray) ids = job_files_list_transient(daemon->config);
+
+    for (unsigned i = 0; i < ids->len; i++) {
+        const Job *job = queue_find(daemon->queue, g_array_index(ids, int64_t, i));
+
+        if (!job || job->state != JOB_RUNNING)
+            job_files_remove_transient(daemon->config, g_array_index(ids, int64_t, i));
+    }
+    /* Backwards, since a job that has ended leaves the list. */
+    for (unsigned i = running->len; i-- > 0;) {
+        if (!adopt(daemon, running->pdata[i], error))
+            return false;
+    }
+    return true;
+}
+
+void runner_release_all(Daemon *daemon)
+{
+    const GPtrArray *running = queue_running(daemon->queue);
+
+    for (unsigned i = 0; i < running->len; i++) {
+        Job *job = running->pdata[i];
+
+        if (job->run) {
+            runner_read_usage(job);
+            queue_save_later(daemon->queue, job);
+            release(job);
+        }
+    }
+}
+
+void runner_send(const Job *job, KeeperVerb verb)
+{
+    if (job->run && job->run->keeper.fd >= 0)
+        keeper_link_send(&job->run->keeper, verb);
+}
+
+const JobPage *runner_page(const Job *job)
+{
+    return job->run ? job->run->page : NULL;
+}
+
+pid_t runner_keeper_pid(const Job *job)
+{
+    Run *run = job->run;
+    KeeperRecord record;
+
+    if (!run || run->keeper.fd < 0)
+        return 0;
+    if (!run->keeper.pid && keeper_link_read_record(run->daemon->config, job->id, &record, NULL))
+        run->keeper.pid = record.keeper_pid;
+    return run->keeper.pid;
+}

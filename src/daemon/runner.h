@@ -1,0 +1,23 @@
+/* A running job's keeper and page, from its start or adoption to its end. */
+#pragma once
+
+#include "daemon/daemon.h"
+#include "daemon/keeper/protocol.h"
+
+/* Starts a job that is committed as running. If it cannot, the job fails or is queued again. */
+void runner_start(Daemon *daemon, Job *job);
+
+/* Takes up the jobs that an earlier daemon left running, and clears away what others left. */
+bool runner_adopt_all(Daemon *daemon, GError **error);
+
+/* Lets go of all running jobs, which run on. */
+void runner_release_all(Daemon *daemon);
+
+void runner_send(const Job *job, KeeperVerb verb);
+
+/* Brings the job's usage and warnings up to date from its page, if it has one. */
+void runner_read_usage(Job *job);
+
+/* These return NULL and 0 where the job has none. */
+const JobPage *runner_page(const Job *job);
+pid_t runner_keeper_pid(const Job *job);

@@ -1,0 +1,45 @@
+/* The machine's GPUs at one moment, as the driver worker reported them. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define INVENTORY_MAX_GPUS 64
+
+typedef struct {
+    pid_t pid;          /* perhaps of another pid namespace: never signal it */
+    uint64_t mem_bytes; /* 0 where the driver does not tell */
+    bool is_compute;    /* else it only draws */
+} GpuProcess;
+
+typedef struct {
+    char *uuid;
+    char *name;    /* as the driver gives it */
+    char *model;   /* "a100" */
+    char *type;    /* the model, with the size added where the machine has two sizes of it */
+    char *problem; /* why it cannot take jobs, or NULL */
+    bool is_unshareable;
+    uint64_t total_bytes;
+    uint64_t driver_bytes; /* the driver's reserve */
+    uint64_t used_bytes;   /* without that reserve */
+    double utilisation;    /* in [0, 1], or negative where the driver does not tell */
+    GArray *processes;     /* GpuProcess */
+} Gpu;
+
+typedef struct {
+    unsigned n_gpus;
+    Gpu gpus[INVENTORY_MAX_GPUS]; /* in PCI order */
+} Inventory;
+
+/* Reads a line from the worker; its report of a failure becomes @error. The caller frees it. */
+Inventory *inventory_parse(const char *report, GError **error);
+void inventory_free(Inventory *inventory);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)
+
+/* Returns the index of the GPU with @uuid, or -1. */
+int inventory_find(const Inventory *inventory, const char *uuid);
+
+/* Returns "a100" for "NVIDIA A100-SXM4-40GB". The caller frees it. */
+char *inventory_model_of(const char *name);

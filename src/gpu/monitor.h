@@ -1,0 +1,24 @@
+/* Polls the GPUs through the driver worker, and replaces a worker that hangs or dies. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "gpu/inventory.h"
+
+typedef struct Monitor Monitor;
+
+/* Called after every poll, and after every failure. */
+typedef void MonitorFunc(void *data);
+
+/* The first call of @on_news comes from the loop, within three times @timeout_s. */
+Monitor *monitor_new(struct event_base *base, double timeout_s, MonitorFunc *on_news, void *data);
+void monitor_free(Monitor *monitor);
+
+/* Returns the last good reading, which is empty if there was none. It lasts until the next. */
+const Inventory *monitor_inventory(const Monitor *monitor);
+
+/* Returns why the reading is out of date, or NULL if it is fresh. */
+const char *monitor_problem(const Monitor *monitor);
+
+/* Asks for a reading that is taken after this call, without waiting for the next regular one. */
+void monitor_refresh(Monitor *monitor);

@@ -1,0 +1,235 @@
+/*
+ * Reads the GPUs through NVML. Any one reading may be unsupported, and an old driver may lack its
+ * function; both leave that reading out. Other failures mark the GPU as having a problem.
+ */
+#include "gpu/nvml.h"
+
+#include <dlfcn.h>
+#include <sys/sysinfo.h>
+
+#include "gpu/nvml_abi.h"
+#include "util/error.h"
+
+#define LIBRARY "libnvidia-ml.so.1"
+
+/* Calls the library's function of that name, with the declared signature. */
+#define CALL(nvml, function, ...)                                                                  \
+    ({                                                                                             \
+        __typeof__(&(function)) entry = dlsym((nvml)->library, #function);                         \
+        entry ? entry(__VA_ARGS__) : NVML_ERROR_FUNCTION_NOT_FOUND;                                \
+    })
+
+typedef struct {
+    nvmlDevice_t handle;
+    uint64_t pci_order;
+    char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
+    char name[NVML_DEVICE_NAME_V2_BUFFER_SIZE];
+} Device;
+
+struct Nvml {
+    void *library;
+    bool is_started;
+    GArray *devices; /* Device, in PCI order */
+};
+
+static bool is_unsupported(nvmlReturn_t result)
+{
+    return result == NVML_ERROR_NOT_SUPPORTED || result == NVML_ERROR_FUNCTION_NOT_FOUND ||
+           result == NVML_ERROR_ARGUMENT_VERSION_MISMATCH || result == NVML_ERROR_NO_PERMISSION;
+}
+
+static const char *describe(const Nvml *nvml, nvmlReturn_t result)
+{
+    __typeof__(&nvmlErrorString) error_string = dlsym(nvml->library, "nvmlErrorString");
+
+    switch (result) {
+    case NVML_ERROR_DRIVER_NOT_LOADED:
+        return "its kernel module is not loaded";
+    case NVML_ERROR_LIB_RM_VERSION_MISMATCH:
+        return "its libraries and kernel module differ in version, which a reboot mends";
+    case NVML_ERROR_GPU_IS_LOST:
+        return "the GPU has fallen off the bus";
+    default:
+        return error_string ? error_string(result) : "an unknown error";
+    }
+}
+
+static int compare_devices(const void *a, const void *b)
+{
+    uint64_t first = ((const Device *)a)->pci_order, second = ((const Device *)b)->pci_order;
+
+    return (first > second) - (first < second);
+}
+
+static void add_device(Nvml *nvml, unsigned index)
+{
+    Device device = {.pci_order = index, .name = "GPU"};
+    nvmlPciInfo_t pci;
+
+    /* The count includes GPUs that we may not open. CUDA does not number those either. */
+    if (CALL(nvml, nvmlDeviceGetHandleByIndex_v2, index, &device.handle) != NVML_SUCCESS ||
+        CALL(nvml, nvmlDeviceGetUUID, device.handle, device.uuid, sizeof device.uuid) !=
+            NVML_SUCCESS)
+        return;
+    CALL(nvml, nvmlDeviceGetName, device.handle, device.name, sizeof device.name);
+    if (CALL(nvml, nvmlDeviceGetPciInfo_v3, device.handle, &pci) == NVML_SUCCESS)
+        device.pci_order = (uint64_t)pci.domain << 32 | pci.bus << 16 | pci.device;
+    g_array_append_val(nvml->devices, device);
+}
+
+Nvml *nvml_open(GError **error)
+{
+    g_autoptr(Nvml) nvml = g_new0(Nvml, 1);
+    unsigned count = 0;
+
+    nvml->devices = g_array_new(FALSE, FALSE, sizeof(Device));
+    nvml->library = dlopen(LIBRARY, RTLD_NOW);
+    if (!nvml->library) {
+        error_set(error, ERROR_UNAVAILABLE, "no NVIDIA driver was found (%s)", dlerror());
+        return NULL;
+    }
+
+    nvmlReturn_t result = CALL(nvml, nvmlInit_v2, );
+    nvml->is_started = result == NVML_SUCCESS;
+    if (nvml->is_started)
+        result = CALL(nvml, nvmlDeviceGetCount_v2, &count);
+    if (result != NVML_SUCCESS) {
+        error_set(error, ERROR_UNAVAILABLE, "the NVIDIA driver does not start: %s",
+                  describe(nvml, result));
+        return NULL;
+    }
+    for (unsigned i = 0; i < count; i++)
+        add_device(nvml, i);
+    if (nvml->devices->len == 0) {
+        error_set(error, ERROR_UNAVAILABLE, "the NVIDIA driver shows no GPU that may be used");
+        return NULL;
+    }
+    g_array_sort(nvml->devices, compare_devices);
+    return g_steal_pointer(&nvml);
+}
+
+/* The library stays loaded: it may have threads of its own. */
+void nvml_free(Nvml *nvml)
+{
+    if (nvml->is_started)
+        CALL(nvml, nvmlShutdown, );
+    g_array_unref(nvml->devices);
+    g_free(nvml);
+}
+
+static nvmlReturn_t read_memory(const Nvml *nvml, nvmlDevice_t handle, nvmlMemory_v2_t *memory)
+{
+    nvmlMemory_t old = {0};
+    struct sysinfo host;
+
+    *memory = (nvmlMemory_v2_t){.version = nvmlMemory_v2};
+    nvmlReturn_t result = CALL(nvml, nvmlDeviceGetMemoryInfo_v2, handle, memory);
+    if (!is_unsupported(result))
+        return result;
+
+    result = CALL(nvml, nvmlDeviceGetMemoryInfo, handle, &old);
+    /* A GPU that has no memory of its own (GB10) uses the host's. */
+    if (result == NVML_ERROR_NOT_SUPPORTED && sysinfo(&host) == 0) {
+        old.total = old.free = (uint64_t)host.totalram * host.mem_unit;
+        result = NVML_SUCCESS;
+    }
+    *memory = (nvmlMemory_v2_t){.total = old.total, .free = old.free};
+    return result;
+}
+
+/* Drivers differ on whether "used" includes the reserve; they agree on "free". */
+static uint64_t used_bytes(const nvmlMemory_v2_t *memory)
+{
+    return memory->total - MIN(memory->total, memory->free + memory->reserved);
+}
+
+static bool is_listed(const json_t *processes, unsigned pid)
+{
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        if (json_get_int(json_array_get(processes, i), "pid") == pid)
+            return true;
+    }
+    return false;
+}
+
+static void list_processes(const Nvml *nvml, nvmlDevice_t handle, bool compute, json_t *processes)
+{
+    g_autofree nvmlProcessInfo_t *infos = NULL;
+    nvmlReturn_t result = NVML_ERROR_INSUFFICIENT_SIZE;
+    unsigned count = 0;
+
+    for (int attempt = 0; attempt < 4 && result == NVML_ERROR_INSUFFICIENT_SIZE; attempt++) {
+        count = 2 * count + 64;
+        infos = g_renew(nvmlProcessInfo_t, infos, count);
+        if (compute)
+            result = CALL(nvml, nvmlDeviceGetComputeRunningProcesses_v3, handle, &count, infos);
+        else
+            result = CALL(nvml, nvmlDeviceGetGraphicsRunningProcesses_v3, handle, &count, infos);
+    }
+    for (unsigned i = 0; result == NVML_SUCCESS && i < count; i++) {
+        uint64_t bytes = infos[i].usedGpuMemory;
+
+        /* A process that computes and draws is in both lists, each time with all its memory. */
+        if (!compute && is_listed(processes, infos[i].pid))
+            continue;
+        if (bytes == (uint64_t)NVML_VALUE_NOT_AVAILABLE)
+            bytes = 0;
+        json_array_append_new(processes,
+                              json_pack("{s:I, s:o, s:b}", "pid", (json_int_t)infos[i].pid,
+                                        "mem_bytes", json_from_size(bytes), "compute", compute));
+    }
+}
+
+static void add_modes(const Nvml *nvml, nvmlDevice_t handle, json_t *gpu)
+{
+    nvmlComputeMode_t mode = NVML_COMPUTEMODE_DEFAULT;
+    unsigned mig = NVML_DEVICE_MIG_DISABLE, pending_mig = 0;
+
+    CALL(nvml, nvmlDeviceGetComputeMode, handle, &mode);
+    CALL(nvml, nvmlDeviceGetMigMode, handle, &mig, &pending_mig);
+    json_object_set_new(gpu, "unshareable", json_boolean(mode != NVML_COMPUTEMODE_DEFAULT));
+    if (mode == NVML_COMPUTEMODE_PROHIBITED)
+        json_object_set_new(gpu, "problem", json_string("its compute mode is Prohibited"));
+    if (mig == NVML_DEVICE_MIG_ENABLE)
+        json_object_set_new(gpu, "problem", json_string("it is divided by MIG"));
+}
+
+static json_t *sample_device(const Nvml *nvml, const Device *device)
+{
+    json_t *processes = json_array();
+    json_t *gpu = json_pack("{s:s, s:s, s:o}", "uuid", device->uuid, "name", device->name,
+                            "processes", processes);
+    nvmlMemory_v2_t before = {0}, after = {0};
+    nvmlUtilization_t busy;
+
+    /*
+     * Memory is read on both sides of the list, and the lower figure counts. Otherwise what a job
+     * allocates or frees meanwhile would seem to be a stranger's.
+     */
+    nvmlReturn_t result = read_memory(nvml, device->handle, &before);
+    list_processes(nvml, device->handle, true, processes);
+    list_processes(nvml, device->handle, false, processes);
+    if (result == NVML_SUCCESS)
+        result = read_memory(nvml, device->handle, &after);
+    if (result != NVML_SUCCESS) {
+        json_object_set_new(gpu, "problem", json_string(describe(nvml, result)));
+        return gpu;
+    }
+    json_object_set_new(gpu, "total_bytes", json_from_size(after.total));
+    json_object_set_new(gpu, "driver_bytes", json_from_size(after.reserved));
+    json_object_set_new(gpu, "used_bytes",
+                        json_from_size(MIN(used_bytes(&before), used_bytes(&after))));
+    if (CALL(nvml, nvmlDeviceGetUtilizationRates, device->handle, &busy) == NVML_SUCCESS)
+        json_object_set_new(gpu, "utilisation", json_real(busy.gpu / 100.0));
+    add_modes(nvml, device->handle, gpu);
+    return gpu;
+}
+
+json_t *nvml_sample(const Nvml *nvml)
+{
+    json_t *gpus = json_array();
+
+    for (unsigned i = 0; i < nvml->devices->len; i++)
+        json_array_append_new(gpus, sample_device(nvml, &g_array_index(nvml->devices, Device, i)));
+    return gpus;
+}

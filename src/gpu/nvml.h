@@ -1,0 +1,14 @@
+/* NVML, loaded at run time. Any call may hang, so only the driver worker uses this. */
+#pragma once
+
+#include "util/json.h"
+
+typedef struct Nvml Nvml;
+
+/* Loads and starts the library and finds the GPUs. The caller frees the result. */
+Nvml *nvml_open(GError **error);
+void nvml_free(Nvml *nvml);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Nvml, nvml_free)
+
+/* Returns the present readings as the array that inventory_parse() takes. */
+json_t *nvml_sample(const Nvml *nvml);

@@ -1,0 +1,48 @@
+/*
+ * fairslice-driver, the driver worker: makes the driver calls that could hang the daemon.
+ *
+ * For each byte that arrives on its socket it answers with a line of JSON, {"gpus": [...]}. If the
+ * driver does not start it answers {"error": "..."} and exits.
+ */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "gpu/nvml.h"
+#include "util/fd.h"
+#include "util/helper.h"
+
+#define DAEMON_FD HELPER_FIRST_FD
+
+/* Takes @value. */
+static bool answer(const char *key, json_t *value)
+{
+    g_autoptr(json_t) report = json_pack("{s:o}", key, value);
+    g_autofree char *text = json_to_text(report, false);
+    g_autofree char *line = g_strconcat(text, "\n", NULL);
+
+    return fd_write_all(DAEMON_FD, line, strlen(line));
+}
+
+int main(void)
+{
+    g_autoptr(GError) error = NULL;
+    char request = 0;
+
+    /* A worker that hangs would never notice that the socket has closed. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+
+    g_autoptr(Nvml) nvml = nvml_open(&error);
+    while (read(DAEMON_FD, &request, 1) == 1) {
+        if (!nvml) {
+            g_autofree char *message = g_utf8_make_valid(error->message, -1);
+
+            answer("error", json_string(message));
+            return EXIT_FAILURE;
+        }
+        if (!answer("gpus", nvml_sample(nvml)))
+            return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,40 @@
+"""Fixtures for the end-to-end tests. harness.py has the rest."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Callable, Iterator
+
+import pytest
+
+from harness import Sandbox
+
+
+@pytest.fixture(scope="session")
+def prefix() -> Path:
+    """Where fairslice is installed."""
+    if "FAIRSLICE_TEST_PREFIX" not in os.environ:
+        pytest.exit("FAIRSLICE_TEST_PREFIX must name an installation; ./dev test e2e sets it")
+    return Path(os.environ["FAIRSLICE_TEST_PREFIX"]).resolve()
+
+
+@pytest.fixture
+def sandbox(prefix: Path) -> Iterator[Sandbox]:
+    """A private home and socket, with no daemon yet."""
+    # Not tmp_path, which other users cannot enter.
+    root = Path(tempfile.mkdtemp(prefix="fairslice-test-")).resolve()
+    box = Sandbox(prefix, root)
+    yield box
+    try:
+        box.close()
+    finally:
+        if box.log.exists():
+            print(box.log.read_text(errors="replace"))
+        shutil.rmtree(root)
+
+
+@pytest.fixture
+def daemon(sandbox: Sandbox) -> Callable[..., Sandbox]:
+    """Starts a private daemon: `fs = daemon("v100:2")`, then `fs.run(...)` and so on."""
+    return sandbox.start_daemon
