@@ -28,7 +28,7 @@ static const struct argp_option OPTIONS[] = {
     {"min-gpu-mem", OPTION_MIN_GPU_MEM, "SIZE", 0, "Use only cards at least this large", 0},
     {NULL, 0, NULL, 0, "GPU time:", 2},
     {"weight", OPTION_WEIGHT, "W", 0, "Relative share when jobs compete (default 1)", 0},
-    {"nice", OPTION_NICE, "N", 0, "The same, from -20 (most) to 19 (least)", 0},
+    {"nice", OPTION_NICE, "N", 0, "A weight as a nice value, from -20 to 19", 0},
     {"gpu-limit", OPTION_GPU_LIMIT, "PERCENT", 0, "A ceiling, even on an idle GPU", 0},
     {NULL, 0, NULL, 0, "As in sbatch:", 3},
     {"job-name", 'J', "NAME", 0, "The job's name (default: the program's)", 0},

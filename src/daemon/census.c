@@ -16,6 +16,7 @@
 
 /* Even an idle card has a few MiB in use that no process holds. */
 #define UNOWNED_SLACK_BYTES (64 * MIB)
+#define ESCAPED_NS (400 * NS_PER_MS)
 #define LASTING_NS (2 * NS_PER_S)
 #define SAVE_INTERVAL_NS (30 * NS_PER_S)
 #define MAX_ANCESTORS 1000
@@ -91,15 +92,13 @@ static bool is_in_page(const Round *round, Job *job, pid_t pid)
 }
 
 static void check_member(const Round *round, Job *job, const Gpu *gpu, unsigned index,
-                         Tenant *tenant, const Tenant *before)
+                         const Proc *proc, Tenant *tenant, const Tenant *before)
 {
     Grant *grant = job_find_grant(job, gpu->uuid);
     g_autofree char *name = text_safe(tenant->name);
 
     tenant->job_id = job->id;
     tenant->is_stray = !grant;
-    tenant->is_unheld =
-        tenant->is_compute && runner_page(job) && !is_in_page(round, job, tenant->pid);
     if (grant)
         grant->driver_bytes += tenant->mem_bytes;
     else
@@ -107,8 +106,14 @@ static void check_member(const Round *round, Job *job, const Gpu *gpu, unsigned 
                  "process %d (%s) used GPU %u, which the job was not given; do not set "
                  "CUDA_VISIBLE_DEVICES inside a job",
                  tenant->pid, name, index);
-    /* Once may be a process that was just exiting. */
-    if (tenant->is_unheld && before && before->is_unheld)
+    if (!tenant->is_compute || proc->is_exiting || !runner_page(job) ||
+        is_in_page(round, job, tenant->pid))
+        return;
+
+    /* The driver's list is older than the page, so one sighting proves nothing. */
+    int64_t now_ns = clock_now_ns();
+    tenant->unheld_since_ns = before && before->unheld_since_ns ? before->unheld_since_ns : now_ns;
+    if (now_ns - tenant->unheld_since_ns > ESCAPED_NS)
         job_warn(job, WARNING_ESCAPED,
                  "process %d (%s) used GPU %u outside the job's cap and share; keep LD_PRELOAD "
                  "and " PAGE_ENV " in its environment",
@@ -137,7 +142,7 @@ static Tenant identify(const Round *round, const Gpu *gpu, unsigned index,
 
     Job *job = find_owner(round, proc);
     if (job)
-        check_member(round, job, gpu, index, &tenant, before);
+        check_member(round, job, gpu, index, &proc, &tenant, before);
     return tenant;
 }
 

@@ -12,8 +12,8 @@ typedef struct {
     uid_t uid;
     char name[16];
     bool is_compute;
-    bool is_stray;  /* on a GPU that its job was not given */
-    bool is_unheld; /* unknown to its job's page */
+    bool is_stray;           /* on a GPU that its job was not given */
+    int64_t unheld_since_ns; /* since when its job's page has not known it, or 0 */
 } Tenant;
 
 typedef struct {

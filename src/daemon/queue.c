@@ -18,7 +18,8 @@ struct Queue {
     int64_t last_id;
     struct event *turn;
     struct event *retry;
-    char *hindrance;
+    char *problem; /* the latest hindrance, which is logged once however long it lasts */
+    bool is_hindered;
     QueueTurnFunc *on_turn;
     void *data;
 };
@@ -131,19 +132,24 @@ static void touch_pending(Queue *queue)
 
 void queue_hinder(Queue *queue, const char *problem)
 {
-    if (!queue->hindrance) {
-        say("no job can start for now: %s", problem);
-        queue->hindrance = text_safe(problem);
-        touch_pending(queue);
-        evtimer_add(queue->retry, &RETRY_DELAY);
-    }
+    if (queue->is_hindered)
+        return;
+
+    char *safe = text_safe(problem);
+    if (g_strcmp0(safe, queue->problem) != 0)
+        say("no job can start for now: %s", safe);
+    g_free(queue->problem);
+    queue->problem = safe;
+    queue->is_hindered = true;
+    touch_pending(queue);
+    evtimer_add(queue->retry, &RETRY_DELAY);
 }
 
 static void on_retry(evutil_socket_t fd, short events, void *data)
 {
     Queue *queue = data;
 
-    g_clear_pointer(&queue->hindrance, g_free);
+    queue->is_hindered = false;
     touch_pending(queue);
     queue_ask_for_turn(queue);
 }
@@ -201,7 +207,7 @@ static void on_turn_due(evutil_socket_t fd, short events, void *data)
     Queue *queue = data;
     g_autoptr(GError) error = NULL;
 
-    if (!queue->hindrance)
+    if (!queue->is_hindered)
         schedule_pending(queue->daemon);
     if (!commit(queue, &error))
         queue_hinder(queue, error->message);
@@ -240,7 +246,7 @@ void queue_free(Queue *queue)
     g_ptr_array_unref(queue->running);
     g_ptr_array_unref(queue->unsaved);
     g_hash_table_unref(queue->jobs);
-    g_free(queue->hindrance);
+    g_free(queue->problem);
     g_free(queue);
 }
 
@@ -267,5 +273,5 @@ const GPtrArray *queue_running(const Queue *queue)
 
 const char *queue_hindrance(const Queue *queue)
 {
-    return queue->hindrance;
+    return queue->is_hindered ? queue->problem : NULL;
 }

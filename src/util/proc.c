@@ -14,9 +14,12 @@
 enum {
     FIELD_PARENT = 4,
     FIELD_SESSION = 6,
+    FIELD_FLAGS = 9,
     FIELD_THREADS = 20,
     FIELD_START = 22,
 };
+
+#define FLAG_EXITING 0x4
 
 static bool parse_stat(char *line, Proc *proc)
 {
@@ -35,6 +38,7 @@ static bool parse_stat(char *line, Proc *proc)
     proc->parent = (pid_t)fields[FIELD_PARENT];
     proc->session = (pid_t)fields[FIELD_SESSION];
     proc->start_ticks = (uint64_t)fields[FIELD_START];
+    proc->is_exiting = fields[FIELD_FLAGS] & FLAG_EXITING;
     proc->is_dead = (state == 'Z' || state == 'X') && fields[FIELD_THREADS] <= 1;
     return true;
 }

@@ -12,7 +12,8 @@ typedef struct {
     pid_t session;
     uid_t uid;
     uint64_t start_ticks;
-    bool is_dead; /* a zombie with no thread left */
+    bool is_exiting; /* it may have closed its files, and still hold GPU memory */
+    bool is_dead;    /* a zombie with no thread left */
     char name[16];
     bool marked; /* for the caller's use */
 } Proc;
