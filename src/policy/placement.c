@@ -72,7 +72,7 @@ static unsigned first_of(GpuSet set)
 
 /* Loops over a set, with the GPU's number in @gpu. */
 #define FOR_EACH_GPU(gpu, set)                                                                     \
-    for (GpuSet left = (set), gpu = 0; left && ((gpu) = first_of(left), true); left &= left - 1)
+    for (GpuSet left = (set), (gpu) = 0; left && ((gpu) = first_of(left), true); left &= left - 1)
 
 /* Returns the memory that the job takes from others: all of it, if it wants whole GPUs. */
 static int64_t need_bytes(const Demand *demand, const PlacementGpu *gpu)

@@ -1,9 +1,16 @@
 # Each entry builds test_NAME.c against the listed dependencies.
 unit_tests = {
+    'config': util_dep,
+    'inventory': gpu_dep,
     'job_page': [page_dep, slices_dep, threads_dep,
         declare_dependency(sources: files('../../src/daemon/arbiter.c'))],
     'interpose': interpose_pure_dep,
+    'placement': placement_dep,
+    'placement_random': [placement_dep, glib_dep],
     'slices': slices_dep,
+    'store': store_dep,
+    'text': util_dep,
+    'units': util_dep,
 }
 
 foreach name, deps : unit_tests

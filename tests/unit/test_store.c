@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#undef fail /* util/error.h has its own */
 
 #include <sqlite3.h>
 #include <string.h>
