@@ -7,6 +7,7 @@ need_for_suite() {
     case $1 in
     unit) ;;
     e2e) need python3-pytest python3-pytest-timeout ffmpeg patchelf valgrind procps ;;
+    emulator) need python3-pytest python3-pytest-timeout ffmpeg ;;
     *) need python3-pytest python3-pytest-timeout ;;
     esac
 }

@@ -16,6 +16,9 @@
 #include "interpose/job.h"
 #include "interpose/sizes.h"
 
+/* The step by which the driver is taken to grow a graph pool. */
+#define GRAPH_STEP_BYTES (UINT64_C(32) << 20)
+
 typedef struct Pool {
     struct Pool *next;
     CUmemoryPool handle; /* NULL for the device's graph pool */
@@ -128,7 +131,9 @@ static uint64_t growth_for(CUmemoryPool handle, int device, uint64_t bytes)
 
 uint64_t pools_graph_growth(int device, uint64_t bytes)
 {
-    return growth_for(NULL, device, bytes);
+    uint64_t growth_bytes = growth_for(NULL, device, bytes);
+
+    return (growth_bytes + GRAPH_STEP_BYTES - 1) / GRAPH_STEP_BYTES * GRAPH_STEP_BYTES;
 }
 
 unsigned pools_n_graph_trims(void)

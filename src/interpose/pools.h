@@ -17,7 +17,7 @@ CUresult pools_settled(CUresult result);
 /* Has the pools on @device give back what they hold unused. */
 void pools_trim(int device);
 
-/* Returns by how much the graph pool of @device must grow to give out @bytes. */
+/* Returns by how much the graph pool of @device may grow to give out @bytes. */
 uint64_t pools_graph_growth(int device, uint64_t bytes);
 
 /* Counts the times that graph pools were trimmed, which takes memory from graphs that had it. */
