@@ -7,7 +7,7 @@ inside the interposer, and inside whatever it calls, except for the driver's lau
 import shutil
 from collections import Counter
 from pathlib import Path
-from typing import Dict, List, Tuple
+from typing import Dict, List
 
 from figures import Figure
 from loads import Load, Window, synchronising
@@ -24,12 +24,9 @@ RARE = 0.01
 # callgrind's events. Ge counts atomic instructions, without which no lock can be taken.
 INSTRUCTIONS, ATOMICS, SYSTEM_CALLS = "Ir", "Ge", "sysCount"
 
-Costs = Dict[str, float]
 
-
-def read_profile(path: Path) -> Tuple["Counter[str]", "Counter[str]"]:
-    """Returns a thread's costs in all, and the part of them that the interposer added."""
-    total: "Counter[str]" = Counter()
+def read_profile(path: Path) -> "Counter[str]":
+    """Returns the part of a thread's costs that the interposer added."""
     added: "Counter[str]" = Counter()
     events: List[str] = []
     names = {"ob": "", "cob": "", "cfn": "", "calls": ""}
@@ -48,14 +45,12 @@ def read_profile(path: Path) -> Tuple["Counter[str]", "Counter[str]"]:
                 if is_ours and names["cob"] and not names["cfn"].startswith(DRIVER_LAUNCH):
                     added.update(costs)
                 names["calls"] = names["cob"] = ""
-            else:
-                total.update(costs)
-                if is_ours:
-                    added.update(costs)
-    return total, added
+            elif is_ours:
+                added.update(costs)
+    return added
 
 
-def profile(rig: Rig, n_launches: int, bare: bool) -> Tuple["Counter[str]", "Counter[str]"]:
+def profile(rig: Rig, n_launches: int, bare: bool) -> "Counter[str]":
     path = rig.folder / f"{rig.new_name()}-profile"
     load = Load([*synchronising(KERNEL_US, batch=n_launches), "--kernels", str(n_launches)])
     command = ["valgrind", "--tool=callgrind", "--separate-threads=yes", "--collect-bus=yes",
@@ -65,19 +60,18 @@ def profile(rig: Rig, n_launches: int, bare: bool) -> Tuple["Counter[str]", "Cou
     return read_profile(Path(f"{path}-01"))
 
 
-def per_launch(rig: Rig, n_launches: int, bare: bool) -> Tuple[Costs, Costs]:
+def per_launch(rig: Rig, n_launches: int, bare: bool) -> Dict[str, float]:
     few, many = profile(rig, FEW_LAUNCHES, bare), profile(rig, FEW_LAUNCHES + n_launches, bare)
-    total, added = ({event: (many[i][event] - few[i][event]) / n_launches
-                     for event in (INSTRUCTIONS, ATOMICS, SYSTEM_CALLS)} for i in (0, 1))
-    return total, added
+    return {event: (many[event] - few[event]) / n_launches
+            for event in (INSTRUCTIONS, ATOMICS, SYSTEM_CALLS)}
 
 
 def launch_cost(rig: Rig, window: Window) -> List[Figure]:
     if shutil.which("valgrind") is None:
         raise Unavailable("needs valgrind")
     n_launches = max(FEW_LAUNCHES, int(window.seconds * 1e6 / KERNEL_US))
-    total, added = per_launch(rig, n_launches, bare=False)
-    bare_total, bare_added = per_launch(rig, n_launches, bare=True)
+    added = per_launch(rig, n_launches, bare=False)
+    bare_added = per_launch(rig, n_launches, bare=True)
     if added[INSTRUCTIONS] < 1:
         raise Failure(f"the launches did not pass through {INTERPOSER}")
 
@@ -89,6 +83,4 @@ def launch_cost(rig: Rig, window: Window) -> List[Figure]:
         added_figure("Instructions", INSTRUCTIONS, "at most 50", 50, 1),
         added_figure("Locks and atomic instructions", ATOMICS, f"at most {RARE}", RARE, 3),
         added_figure("System calls", SYSTEM_CALLS, f"at most {RARE}", RARE, 3),
-        Figure("Instructions of a launch, the driver's included", "", [total[INSTRUCTIONS]],
-               [bare_total[INSTRUCTIONS]], digits=0),
     ]

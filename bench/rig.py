@@ -122,7 +122,8 @@ class Rig:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def _start_daemon(self) -> None:
-        command = [str(self.program), "daemon", "--socket", str(self.folder / "socket"),
+        socket = self.folder / "socket"
+        command = [str(self.program), "daemon", "--config", os.devnull, "--socket", str(socket),
                    "--state-dir", str(self.folder / "state")]
         if self.emulate:
             command += ["--emulate", self.emulate]
@@ -130,9 +131,11 @@ class Rig:
 
         def is_listening() -> bool:
             daemon.require_running()
-            return (self.folder / "socket").exists()
+            return socket.exists()
 
         wait_until(is_listening, "the daemon to start")
+        if not self.ask("gpus"):
+            raise Failure(f"there is no GPU; try --emulate a100:2\n{daemon.output()}".rstrip())
 
     def _spawn(self, name: str, command: Sequence[str], environment: Mapping[str, str]) -> Process:
         paths = self.folder / f"{name}.out", self.folder / f"{name}.err"

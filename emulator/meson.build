@@ -49,4 +49,5 @@ executable('setup',
     include_directories: emulator_inc,
     link_with: emulated_machine,
     install: true,
-    install_dir: emulator_dir)
+    install_dir: emulator_dir,
+    install_rpath: '$ORIGIN/../deps')

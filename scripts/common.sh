@@ -53,6 +53,7 @@ build_in() {
         echo "$wanted" >"$stamp"
     fi
     say "Building in ${folder#"$root"/}"
+    quietly ninja -C "$folder" build.ninja || return
     if [[ -t 2 ]]; then
         ninja -C "$folder" -j "$(nproc)" >&2
     else

@@ -17,4 +17,5 @@ executable('fairslice-daemon',
 executable('fairslice-keeper', 'keeper/main.c', 'keeper/program.c',
     dependencies: proc_dep,
     install: true,
-    install_dir: private_dir)
+    install_dir: private_dir,
+    install_rpath: private_rpath)
