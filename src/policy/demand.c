@@ -20,6 +20,13 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
+bool demand_equal(const Demand *a, const Demand *b)
+{
+    return a->n_gpus == b->n_gpus && a->mem_bytes == b->mem_bytes &&
+           a->mem_fraction == b->mem_fraction && a->min_total_bytes == b->min_total_bytes &&
+           (a->types && b->types ? strcmp(a->types, b->types) == 0 : a->types == b->types);
+}
+
 uint64_t demand_cap_bytes(const Demand *demand, const PlacementGpu *gpu)
 {
     if (demand->mem_fraction == 0)

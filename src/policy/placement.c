@@ -28,6 +28,7 @@
 #include <string.h>
 
 #define N_RANKS 3
+#define N_PRECEDENTS 16
 #define UNCLAIMED INT64_MAX
 
 /* One GPU's books, as they stand after the decisions made so far. */
@@ -41,9 +42,18 @@ typedef struct {
     bool is_whole;
 } Books;
 
+/* A decision that changed no books. A long queue holds few kinds of job, so most reuse one. */
+typedef struct {
+    const Demand *demand;
+    Decision decision;
+    int64_t holds_until; /* the order of the next running job, past which a claim may differ */
+} Precedent;
+
 typedef struct {
     const Snapshot *snapshot;
     Books books[PLACEMENT_MAX_GPUS];
+    Precedent precedents[N_PRECEDENTS]; /* since the books last changed */
+    unsigned n_precedents;
 } Pass;
 
 /* How much a job likes a GPU. Ranks are compared in turn, and lower is better. */
@@ -206,18 +216,13 @@ static GpuSet try_to_start(Pass *pass, size_t position, GpuSet open)
     return chosen;
 }
 
-static void claim(Pass *pass, const Waiter *waiter, GpuSet attainable)
+/* Returns whether that leaves later jobs less than they had. */
+static bool claim(Pass *pass, const Waiter *waiter, GpuSet attainable)
 {
     const Snapshot *snapshot = pass->snapshot;
     int64_t spare_bytes[PLACEMENT_MAX_GPUS] = {0};
     Score scores[PLACEMENT_MAX_GPUS];
-    bool can_tighten = false;
-
-    /* A long queue soon claims all there is, and the jobs after that cost next to nothing. */
-    FOR_EACH_GPU (i, attainable)
-        can_tighten |= pass->books[i].spare_bytes > 0;
-    if (!can_tighten)
-        return;
+    bool tightened = false;
 
     for (size_t i = 0; i < snapshot->n_bookings; i++) {
         if (snapshot->bookings[i].order > waiter->order)
@@ -239,8 +244,10 @@ static void claim(Pass *pass, const Waiter *waiter, GpuSet attainable)
         if (spare_bytes[i] < pass->books[i].spare_bytes) {
             pass->books[i].spare_bytes = spare_bytes[i];
             pass->books[i].claimant = waiter->order;
+            tightened = true;
         }
     }
+    return tightened;
 }
 
 static Decision explain_wait(const Pass *pass, const Options *options, unsigned count)
@@ -257,6 +264,31 @@ static Decision explain_wait(const Pass *pass, const Options *options, unsigned 
     return (Decision){.verdict = VERDICT_BEHIND, .ahead = pass->books[first_of(claimed)].claimant};
 }
 
+static void set_precedent(Pass *pass, const Waiter *waiter, Decision decision)
+{
+    Precedent precedent = {waiter->demand, decision, INT64_MAX};
+
+    for (size_t i = 0; i < pass->snapshot->n_bookings; i++) {
+        int64_t order = pass->snapshot->bookings[i].order;
+
+        if (order > waiter->order && order < precedent.holds_until)
+            precedent.holds_until = order;
+    }
+    pass->precedents[pass->n_precedents++ % N_PRECEDENTS] = precedent;
+}
+
+static const Precedent *find_precedent(const Pass *pass, const Waiter *waiter)
+{
+    for (unsigned i = 0; i < pass->n_precedents && i < N_PRECEDENTS; i++) {
+        const Precedent *precedent = &pass->precedents[i];
+
+        if (waiter->order < precedent->holds_until &&
+            demand_equal(waiter->demand, precedent->demand))
+            return precedent;
+    }
+    return NULL;
+}
+
 static Decision decide(Pass *pass, size_t position)
 {
     const Waiter *waiter = &pass->snapshot->waiters[position];
@@ -266,11 +298,16 @@ static Decision decide(Pass *pass, size_t position)
 
     Options options = find_options(pass, waiter->demand);
     GpuSet chosen = try_to_start(pass, position, options.open);
-    if (chosen)
+    if (chosen) {
+        pass->n_precedents = 0;
         return (Decision){.verdict = VERDICT_START, .gpus = chosen};
+    }
 
     Decision decision = explain_wait(pass, &options, waiter->demand->n_gpus);
-    claim(pass, waiter, options.attainable);
+    if (claim(pass, waiter, options.attainable))
+        pass->n_precedents = 0;
+    else
+        set_precedent(pass, waiter, decision);
     return decision;
 }
 
@@ -295,13 +332,23 @@ static void open_books(Pass *pass)
         assert(booking->gpu < snapshot->n_gpus);
         book(&pass->books[booking->gpu], (int64_t)booking->bytes, booking->is_whole);
     }
-    for (size_t position = 0; position < snapshot->n_waiters; position++) {
-        const Demand *demand = snapshot->waiters[position].demand;
+}
 
-        if (demand->n_gpus == 0 || !demand_is_whole(demand))
+static void note_wanted_gpus(Pass *pass)
+{
+    const Demand *previous = NULL;
+
+    for (size_t end = pass->snapshot->n_waiters; end > 0; end--) {
+        const Demand *demand = pass->snapshot->waiters[end - 1].demand;
+
+        if (demand->n_gpus == 0 || !demand_is_whole(demand) ||
+            (previous && demand_equal(demand, previous)))
             continue;
-        FOR_EACH_GPU (i, in_numbers(pass, find_options(pass, demand).attainable, demand->n_gpus))
-            pass->books[i].wanted_until = position + 1;
+        previous = demand;
+        FOR_EACH_GPU (i, in_numbers(pass, find_options(pass, demand).attainable, demand->n_gpus)) {
+            if (pass->books[i].wanted_until == 0)
+                pass->books[i].wanted_until = end;
+        }
     }
 }
 
@@ -311,6 +358,11 @@ void placement_decide(const Snapshot *snapshot, Decision *decisions)
 
     assert(snapshot->n_gpus <= PLACEMENT_MAX_GPUS);
     open_books(&pass);
-    for (size_t position = 0; position < snapshot->n_waiters; position++)
-        decisions[position] = decide(&pass, position);
+    note_wanted_gpus(&pass);
+    for (size_t position = 0; position < snapshot->n_waiters; position++) {
+        const Waiter *waiter = &snapshot->waiters[position];
+        const Precedent *precedent = find_precedent(&pass, waiter);
+
+        decisions[position] = precedent ? precedent->decision : decide(&pass, position);
+    }
 }

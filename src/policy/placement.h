@@ -90,6 +90,8 @@ static inline bool demand_is_whole(const Demand *demand)
     return demand->mem_bytes == 0 && demand->mem_fraction == 0;
 }
 
+bool demand_equal(const Demand *a, const Demand *b);
+
 /* Returns the job's cap on @gpu, or 0 if it asks for whole GPUs. */
 uint64_t demand_cap_bytes(const Demand *demand, const PlacementGpu *gpu);
 

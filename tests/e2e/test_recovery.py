@@ -77,6 +77,21 @@ def test_an_adopted_job_is_still_measured_and_can_be_cancelled(fs):
     assert (fs.show(job)["state"], fs.show(job)["warnings"]) == ("cancelled", [])
 
 
+def test_gpu_time_is_counted_over_a_restart_and_stored(fs):
+    job = fs.submit("--gpu-mem", "1G", "--", fs.private / "examples/spin", "--seconds", 600)
+    before = fs.wait_for(job, lambda now: now["gpu_time_s"] > 0.2)["gpu_time_s"]
+    fs.stop_daemon(signal.SIGKILL)
+    fs.resume_daemon()
+    assert fs.show(job)["gpu_time_s"] >= before
+    fs.wait_for(job, lambda now: now["gpu_time_s"] > before + 0.2)
+    fs.cli("cancel", job)
+    ended = fs.show(job)
+    assert before + 0.2 < ended["gpu_time_s"] <= ended["run_time_s"]
+    fs.stop_daemon(signal.SIGKILL)
+    fs.resume_daemon()
+    assert fs.show(job) == ended
+
+
 def test_run_neither_loses_nor_repeats_output_over_a_restart(fs):
     first, second = fs.gate(), fs.gate()
     run = fs.popen("run", "--wrap",

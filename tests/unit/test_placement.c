@@ -127,6 +127,20 @@ static void a_waiting_job_claims_no_more_gpus_than_it_needs(void **state)
     assert_int_equal(submit(&machine, shared(2)).verdict, VERDICT_BEHIND);
 }
 
+static void equal_jobs_each_get_their_own_claim_and_room(void **state)
+{
+    Machine machine = v100s(3);
+
+    for (int i = 0; i < 3; i++)
+        submit(&machine, shared(2));
+    for (int i = 0; i < 5; i++)
+        enqueue(&machine, whole(1));
+    assert_int_equal(submit(&machine, shared(2)).verdict, VERDICT_BEHIND);
+    machine.is_running[1] = machine.is_running[2] = false;
+    assert_int_equal(place(&machine), 2);
+    assert_int_equal(machine.decisions[8].verdict, VERDICT_NO_ROOM);
+}
+
 static void foreign_memory_counts_but_only_compute_bars_a_whole_job(void **state)
 {
     Machine machine = v100s(1);
@@ -206,6 +220,7 @@ int main(void)
         cmocka_unit_test(a_jobs_gpus_are_of_one_listed_type),
         cmocka_unit_test(later_jobs_pass_only_within_what_the_waiting_one_leaves),
         cmocka_unit_test(a_waiting_job_claims_no_more_gpus_than_it_needs),
+        cmocka_unit_test(equal_jobs_each_get_their_own_claim_and_room),
         cmocka_unit_test(foreign_memory_counts_but_only_compute_bars_a_whole_job),
         cmocka_unit_test(no_gpu_is_kept_for_a_job_that_a_stranger_blocks),
         cmocka_unit_test(an_unavailable_gpu_takes_no_job),
