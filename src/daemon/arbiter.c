@@ -19,6 +19,12 @@
 /* A job can break its doorbell, so a listener also looks up by itself. */
 #define LISTEN_TIMEOUT_NS (250 * NS_PER_MS)
 
+/* Counted references to it are held by the user's members. */
+typedef struct {
+    SliceUser user; /* first, so that a job's pointer to it leads here */
+    uid_t uid;
+} User;
+
 typedef struct {
     SliceJob job; /* first, so that the policy's array is also the list of members */
     Arbiter *arbiter;
@@ -226,26 +232,66 @@ Arbiter *arbiter_new(void)
     return arbiter;
 }
 
-void arbiter_add(Arbiter *arbiter, JobPage *page, double weight)
+/* Returns a reference to the user, with the lock held. */
+static SliceUser *acquire_user(const Arbiter *arbiter, uid_t uid)
+{
+    for (unsigned m = 0; m < arbiter->members->len; m++) {
+        User *user = (User *)((Member *)arbiter->members->pdata[m])->job.user;
+
+        if (user->uid == uid)
+            return g_rc_box_acquire(&user->user);
+    }
+
+    User *user = g_rc_box_new0(User);
+
+    user->uid = uid;
+    return &user->user;
+}
+
+/* With the lock held. */
+static Member *find_member(const Arbiter *arbiter, const JobPage *page)
+{
+    for (unsigned m = 0; m < arbiter->members->len; m++)
+        if (((Member *)arbiter->members->pdata[m])->page == page)
+            return arbiter->members->pdata[m];
+    return NULL;
+}
+
+void arbiter_add(Arbiter *arbiter, JobPage *page, ArbiterShare share)
 {
     const PageTerms *terms = job_page_terms(page);
     Member *member = g_new0(Member, 1);
     uint64_t gpus = 0;
 
-    g_assert(weight > 0 && terms->n_gpus > 0);
+    g_assert(share.user_weight > 0 && share.job_weight > 0 && terms->n_gpus > 0);
     for (unsigned i = 0; i < terms->n_gpus; i++) {
         gpus |= UINT64_C(1) << gpu_number(&terms->gpus[i]);
         member->counted_busy_ns[i] = job_page_shared(page)->devices[i].busy_ns & INT64_MAX;
     }
-    member->job = slice_job(weight, gpus);
     member->arbiter = arbiter;
     member->page = page;
     /* Without a listener the job is still heard at every tick, only later. */
     member->has_listener = start_thread(&member->listener, "doorbell", listen_to_job, member) == 0;
 
     g_mutex_lock(&arbiter->lock);
+    member->job = slice_job(acquire_user(arbiter, share.user), share.job_weight, gpus);
+    member->job.user->weight = share.user_weight;
     g_ptr_array_add(arbiter->members, member);
     step_early(arbiter);
+    g_mutex_unlock(&arbiter->lock);
+}
+
+void arbiter_reweigh(Arbiter *arbiter, const JobPage *page, ArbiterShare share)
+{
+    g_assert(share.user_weight > 0 && share.job_weight > 0);
+    g_mutex_lock(&arbiter->lock);
+
+    Member *member = find_member(arbiter, page);
+
+    if (member) {
+        member->job.weight = share.job_weight;
+        member->job.user->weight = share.user_weight;
+    }
     g_mutex_unlock(&arbiter->lock);
 }
 
@@ -257,18 +303,18 @@ static void member_free(Member *member)
     futex_ring(&job_page_shared(member->page)->doorbell);
     if (member->has_listener)
         pthread_join(member->listener, NULL);
+    g_rc_box_release(member->job.user);
     g_free(member);
 }
 
 void arbiter_remove(Arbiter *arbiter, JobPage *page)
 {
-    Member *found = NULL;
-
     g_mutex_lock(&arbiter->lock);
-    for (unsigned m = 0; m < arbiter->members->len && !found; m++)
-        if (((Member *)arbiter->members->pdata[m])->page == page)
-            found = g_ptr_array_remove_index(arbiter->members, m);
-    step_early(arbiter);
+
+    Member *found = find_member(arbiter, page);
+
+    if (g_ptr_array_remove(arbiter->members, found))
+        step_early(arbiter);
     g_mutex_unlock(&arbiter->lock);
     if (found)
         member_free(found);

@@ -197,7 +197,8 @@ static bool attach_page(Run *run, const char *path, bool is_new, GError **error)
     run->page = is_new ? job_page_create(path, &terms, job->uid, error)
                        : job_page_open(path, &terms, error);
     if (run->page && !demand_is_whole(&job->request.demand))
-        arbiter_add(run->daemon->arbiter, run->page, job->request.weight);
+        arbiter_add(run->daemon->arbiter, run->page,
+                    (ArbiterShare){job->uid, 1, job->request.weight});
     return run->page != NULL;
 }
 

@@ -1,5 +1,5 @@
 slices_dep = declare_dependency(
-    link_with: static_library('slices', 'slices.c', include_directories: src_inc),
+    link_with: static_library('slices', 'slices.c', 'slice_accounts.c', include_directories: src_inc),
     include_directories: src_inc,
     dependencies: m_dep)
 placement_dep = declare_dependency(

@@ -1,49 +1,32 @@
-/* The slice policy. slices.h explains it; this file has the figures and the edge cases. */
+/* Granting and ending leases. slices.h explains the policy; here are its figures and edge cases. */
 #include "policy/slices.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-#define MS INT64_C(1000000)
+#include "policy/slice_accounts.h"
+#include "policy/slice_step.h"
 
 /* A handover idles the GPU for about 0.2 ms, so these keep the loss near 1%. */
-#define PERIOD_NS (60 * MS)
-#define MIN_SLICE_NS (15 * MS)
-#define DRAIN_DEADLINE_NS (150 * MS)
+#define PERIOD_NS (60 * NS_PER_MS)
+#define MIN_SLICE_NS (15 * NS_PER_MS)
+#define DRAIN_DEADLINE_NS (150 * NS_PER_MS)
 
 /* A holder in a gap this short is between two kernels, not idle. */
-#define GRACE_NS (1 * MS)
-/* The GPU time that an idle job may save up, and the most that a job can owe. */
-#define MAX_CREDIT_NS (50.0 * MS)
-#define MAX_DEBT_NS (3000.0 * MS)
-
+#define GRACE_NS (1 * NS_PER_MS)
 /* A GPU is contended from the first load until it falls below the second. */
 #define CONTENDED_LOAD 0.9
 #define SPARE_LOAD 0.75
-#define DEMAND_WINDOW_NS (100.0 * MS)
-/* A job that has not wanted its GPUs for this long is nobody's rival. */
-#define DORMANT_NS (1000 * MS)
 
-#define BUSY_TICK_NS (2 * MS)
-#define IDLE_TICK_NS (50 * MS)
+#define BUSY_TICK_NS (2 * NS_PER_MS)
+#define IDLE_TICK_NS (50 * NS_PER_MS)
 /* A longer gap between steps says that the caller stalled, and that its observations went stale. */
-#define MAX_STEP_NS (100 * MS)
+#define MAX_STEP_NS (100 * NS_PER_MS)
 
-#define FOR_EACH_GPU(gpu, mask)                                                                    \
-    for (uint64_t rest = (mask), (gpu) = 0; rest && ((gpu) = __builtin_ctzll(rest), true);         \
-         rest &= rest - 1)
-
-/* What the parts of one step share. */
-typedef struct {
-    SliceJob **jobs;
-    size_t n_jobs;
-    int64_t now_ns;
-    uint64_t contended_gpus;
-} Step;
-
-SliceJob slice_job(double weight, uint64_t gpus)
+SliceJob slice_job(SliceUser *user, double weight, uint64_t gpus)
 {
     return (SliceJob){
+        .user = user,
         .weight = weight,
         .gpus = gpus,
         .phase = SLICE_HOLDING,
@@ -52,59 +35,10 @@ SliceJob slice_job(double weight, uint64_t gpus)
     };
 }
 
-static bool wants(const SliceObservation *seen)
-{
-    return seen->active || seen->waiting;
-}
-
-static bool is_dormant(const Step *step, const SliceJob *job)
-{
-    return step->now_ns - job->wanted_ns > DORMANT_NS;
-}
-
 /* Waiting through a gap only pays for a job that usually comes straight back. */
 static int64_t grace_end_ns(const SliceJob *job)
 {
     return job->wanted_ns + (job->short_gaps >= 0.5 ? GRACE_NS : 0);
-}
-
-/* The GPUs that the job's lease covers. */
-static uint64_t turf(const Step *step, const SliceJob *job)
-{
-    return job->gpus & step->contended_gpus;
-}
-
-static void charge(const Step *step, int64_t elapsed_ns)
-{
-    unsigned n_busy[SLICES_MAX_GPUS] = {0};
-    uint64_t asked_for = 0;
-    double decay = -expm1((double)-elapsed_ns / DEMAND_WINDOW_NS);
-
-    for (size_t i = 0; i < step->n_jobs; i++) {
-        FOR_EACH_GPU (gpu, step->jobs[i]->last.busy_gpus)
-            n_busy[gpu]++;
-        if (step->jobs[i]->last.waiting && step->jobs[i]->phase != SLICE_HOLDING)
-            asked_for |= step->jobs[i]->gpus;
-    }
-    for (size_t i = 0; i < step->n_jobs; i++) {
-        SliceJob *job = step->jobs[i];
-        /* A job that keeps others waiting pays for its gaps too. */
-        uint64_t blocked = job->phase == SLICE_OUT ? 0 : turf(step, job) & asked_for;
-        double cost = 0, service = 0;
-
-        FOR_EACH_GPU (gpu, job->last.busy_gpus | blocked) {
-            bool busy = job->last.busy_gpus >> gpu & 1;
-            double share = 1.0 / (n_busy[gpu] + !busy);
-
-            cost = fmax(cost, share);
-            service += busy ? share : 0;
-        }
-        if (job->last.busy_gpus || !job->last.waiting)
-            job->demand += (service / __builtin_popcountll(job->gpus) - job->demand) * decay;
-        /* A kernel that never ends must not run up a debt that never ends. */
-        if (job->phase == SLICE_HOLDING || job->vruntime_ns * job->weight < MAX_DEBT_NS)
-            job->vruntime_ns += cost * (double)elapsed_ns / job->weight;
-    }
 }
 
 static void observe(SliceJob *job, int64_t now_ns)
@@ -120,64 +54,6 @@ static void observe(SliceJob *job, int64_t now_ns)
     if (!job->seen.busy_gpus)
         job->overdue = false;
     job->last = job->seen;
-}
-
-/* Returns @gpus and every GPU that a chain of jobs links to them. */
-static uint64_t linked_gpus(const Step *step, uint64_t gpus)
-{
-    for (uint64_t before = 0; before != gpus;) {
-        before = gpus;
-        for (size_t i = 0; i < step->n_jobs; i++)
-            if (step->jobs[i]->gpus & gpus)
-                gpus |= step->jobs[i]->gpus;
-    }
-    return gpus;
-}
-
-/* Counts from the least virtual runtime among rivals, so that a new job fits in at zero. */
-static void rebase(const Step *step)
-{
-    uint64_t done = 0;
-
-    for (size_t i = 0; i < step->n_jobs; i++) {
-        if ((step->jobs[i]->gpus & done) || !wants(&step->jobs[i]->seen))
-            continue;
-
-        uint64_t gpus = linked_gpus(step, step->jobs[i]->gpus);
-        double least_ns = INFINITY;
-
-        for (size_t j = i; j < step->n_jobs; j++)
-            if ((step->jobs[j]->gpus & gpus) && wants(&step->jobs[j]->seen))
-                least_ns = fmin(least_ns, step->jobs[j]->vruntime_ns);
-        for (size_t j = 0; j < step->n_jobs; j++) {
-            SliceJob *job = step->jobs[j];
-
-            if (job->gpus & gpus)
-                job->vruntime_ns = fmax(job->vruntime_ns - least_ns, -MAX_CREDIT_NS / job->weight);
-        }
-        done |= gpus;
-    }
-}
-
-/*
- * Jobs that fill a GPU while a wider job waits for another would run ahead of it without end.
- * They are pulled back together, which keeps their order.
- */
-static void bound_debts(const Step *step)
-{
-    for (size_t i = 0; i < step->n_jobs; i++) {
-        const SliceJob *holder = step->jobs[i];
-        double bound_ns = MAX_DEBT_NS / holder->weight, excess_ns = holder->vruntime_ns - bound_ns;
-
-        if (holder->phase != SLICE_HOLDING || excess_ns <= 0)
-            continue;
-        for (size_t j = 0; j < step->n_jobs; j++) {
-            SliceJob *job = step->jobs[j];
-
-            if ((job->gpus & holder->gpus) && job->vruntime_ns > bound_ns / 2)
-                job->vruntime_ns = fmax(job->vruntime_ns - excess_ns, bound_ns / 2);
-        }
-    }
 }
 
 static uint64_t find_contended(const Step *step)
@@ -201,11 +77,17 @@ static uint64_t find_contended(const Step *step)
     return contended;
 }
 
+static bool is_behind(const SliceJob *a, const SliceJob *b)
+{
+    if (a->rank.user_ns != b->rank.user_ns)
+        return a->rank.user_ns < b->rank.user_ns;
+    return a->rank.job_ns < b->rank.job_ns;
+}
+
 /* Ends drains, and the slices of holders that a waking job is behind. */
 static void end_phases(const Step *step)
 {
-    double least_waking_ns[SLICES_MAX_GPUS];
-    uint64_t woken = 0;
+    const SliceJob *first_waking[SLICES_MAX_GPUS] = {0};
 
     for (size_t i = 0; i < step->n_jobs; i++) {
         SliceJob *job = step->jobs[i];
@@ -221,15 +103,14 @@ static void end_phases(const Step *step)
         if (job->phase == SLICE_HOLDING || !job->woke || !job->seen.waiting)
             continue;
         FOR_EACH_GPU (gpu, turf(step, job))
-            if (!(woken >> gpu & 1) || job->vruntime_ns < least_waking_ns[gpu])
-                least_waking_ns[gpu] = job->vruntime_ns;
-        woken |= turf(step, job);
+            if (!first_waking[gpu] || is_behind(job, first_waking[gpu]))
+                first_waking[gpu] = job;
     }
     for (size_t i = 0; i < step->n_jobs; i++) {
         SliceJob *job = step->jobs[i];
 
-        FOR_EACH_GPU (gpu, job->phase == SLICE_HOLDING ? job->gpus & woken : 0)
-            if (least_waking_ns[gpu] < job->vruntime_ns)
+        FOR_EACH_GPU (gpu, job->phase == SLICE_HOLDING ? job->gpus : 0)
+            if (first_waking[gpu] && is_behind(first_waking[gpu], job))
                 job->until_ns = step->now_ns;
     }
 }
@@ -246,8 +127,8 @@ static int compare_claims(const void *left, const void *right, void *step)
 
     if (is_in_slice(step, a) != is_in_slice(step, b))
         return is_in_slice(step, a) ? -1 : 1;
-    if (a->vruntime_ns != b->vruntime_ns)
-        return a->vruntime_ns < b->vruntime_ns ? -1 : 1;
+    if (is_behind(a, b) || is_behind(b, a))
+        return is_behind(a, b) ? -1 : 1;
     return (a->weight < b->weight) - (a->weight > b->weight);
 }
 
@@ -268,21 +149,15 @@ static void revoke_lease(const Step *step, SliceJob *job)
 /* Starts the job's lease, unless it should wait for a rival's work to drain. */
 static void grant_lease(const Step *step, SliceJob *job, bool with_slice)
 {
-    double rivals_weight = 0;
-
-    for (size_t i = 0; i < step->n_jobs; i++) {
+    /* A waking job overlaps the drain: it is often done before the drain would be. */
+    for (size_t i = 0; i < step->n_jobs && !job->woke; i++) {
         const SliceJob *rival = step->jobs[i];
 
-        if (rival == job || !(rival->gpus & turf(step, job)))
-            continue;
-        /* A waking job overlaps the drain: it is often done before the drain would be. */
-        if (rival->phase == SLICE_DRAINING && !job->woke)
+        if (rival != job && rival->phase == SLICE_DRAINING && (rival->gpus & turf(step, job)))
             return;
-        if (!is_dormant(step, rival))
-            rivals_weight += rival->weight;
     }
 
-    double slice_ns = fmax(MIN_SLICE_NS, PERIOD_NS * job->weight / (job->weight + rivals_weight));
+    double slice_ns = fmax(MIN_SLICE_NS, PERIOD_NS * slice_accounts_share(step, job));
 
     job->phase = SLICE_HOLDING;
     job->until_ns = step->now_ns + (with_slice ? (int64_t)slice_ns : 0);
@@ -292,7 +167,7 @@ static void grant_lease(const Step *step, SliceJob *job, bool with_slice)
 static bool is_behind_owners(const SliceJob *job, uint64_t gpus, const SliceJob *const *owners)
 {
     FOR_EACH_GPU (gpu, gpus)
-        if (owners[gpu]->vruntime_ns <= job->vruntime_ns)
+        if (!is_behind(job, owners[gpu]))
             return false;
     return true;
 }
@@ -368,11 +243,10 @@ int64_t slices_step(Slices *slices, SliceJob **jobs, size_t n_jobs, int64_t now_
     Step step = {jobs, n_jobs, now_ns, slices->contended_gpus};
     int64_t elapsed_ns = now_ns - slices->stepped_ns;
 
-    charge(&step, elapsed_ns < MAX_STEP_NS ? elapsed_ns : MAX_STEP_NS);
+    slice_accounts_charge(&step, elapsed_ns < MAX_STEP_NS ? elapsed_ns : MAX_STEP_NS);
     for (size_t i = 0; i < n_jobs; i++)
         observe(jobs[i], now_ns);
-    rebase(&step);
-    bound_debts(&step);
+    slice_accounts_rank(&step);
     step.contended_gpus = find_contended(&step);
     end_phases(&step);
     if (step.contended_gpus)

@@ -1,11 +1,12 @@
 /*
  * Who may launch kernels now: gCFS, the kernel's fair scheduler carried over to GPUs.
  *
- * A job's virtual runtime grows by the GPU time it gets, divided by its weight. While a GPU has
- * time to spare nobody is gated, because leases would waste the gaps. Under contention the waiting
- * job of least virtual runtime gets a lease on all its GPUs at once, for
+ * A virtual runtime grows by the GPU time received, divided by a weight. Each job has one, and each
+ * user has one on each GPU. While a GPU has time to spare nobody is gated, because leases would
+ * waste the gaps. Under contention the user of least virtual runtime goes next, with their waiting
+ * job of least virtual runtime. That job gets a lease on all its GPUs at once, for
  *
- *     slice = max(min_slice, period * weight / weights of all who want those GPUs).
+ *     slice = max(min_slice, period * the user's share of those GPUs * the job's share of that).
  *
  * A kernel cannot be stopped, so the slice stretches until the work in flight has drained, and the
  * job is charged for all of it. A drain that takes too long is not waited for: the jobs overlap,
@@ -37,8 +38,22 @@ typedef enum {
     SLICE_DRAINING, /* may not launch, and keeps its GPUs until its work ends */
 } SlicePhase;
 
+/* One user. It starts as all zeros but for the weight. */
+typedef struct {
+    double weight;
+    double vruntime_ns[SLICES_MAX_GPUS]; /* counted from the least among those who want the GPU */
+    uint64_t counted_gpus;               /* scratch, so that a user with many jobs counts once */
+} SliceUser;
+
+/* A job's place in the order. The user's part decides, and then the job's. */
+typedef struct {
+    double user_ns; /* its user's greatest virtual runtime on its GPUs */
+    double job_ns;  /* its own, counted from the least among its user's jobs that want those */
+} SliceRank;
+
 /* One job. Make it with slice_job(), and set `seen` before each step. */
 typedef struct {
+    SliceUser *user;
     double weight;
     uint64_t gpus;
     SliceObservation seen;
@@ -49,13 +64,13 @@ typedef struct {
     /* The policy's memory. */
     SliceObservation last; /* what held from the previous step to this one */
     SlicePhase phase;
-    double vruntime_ns; /* counted from the least among the jobs that want its GPUs */
-    double demand;      /* the share of a GPU that it uses when it is not held back */
-    double short_gaps;  /* the share of its recent gaps that were worth waiting through */
-    int64_t until_ns;   /* when its slice, or the wait for its drain, ends */
-    int64_t wanted_ns;  /* when it last was active or waiting */
-    bool woke;          /* it has been idle of its own accord since its last lease began */
-    bool overdue;       /* it missed a drain deadline, and has been busy ever since */
+    SliceRank rank;
+    double demand;     /* the share of a GPU that it uses when it is not held back */
+    double short_gaps; /* the share of its recent gaps that were worth waiting through */
+    int64_t until_ns;  /* when its slice, or the wait for its drain, ends */
+    int64_t wanted_ns; /* when it last was active or waiting */
+    bool woke;         /* it has been idle of its own accord since its last lease began */
+    bool overdue;      /* it missed a drain deadline, and has been busy ever since */
 } SliceJob;
 
 /* The policy's memory of the machine. It starts as all zeros. */
@@ -64,7 +79,7 @@ typedef struct {
     uint64_t contended_gpus;
 } Slices;
 
-SliceJob slice_job(double weight, uint64_t gpus);
+SliceJob slice_job(SliceUser *user, double weight, uint64_t gpus);
 
 /*
  * Charges the time since the last step and sets every job's gate. It may reorder @jobs. Returns

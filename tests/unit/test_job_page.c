@@ -141,8 +141,8 @@ static void arbiter_outlasts_a_page_that_is_scribbled_on_and_cut_short(void **st
 
     _Atomic uint32_t *words = (_Atomic uint32_t *)job_page_shared(fixture->pages[0]);
 
-    arbiter_add(arbiter, fixture->pages[0], 1);
-    arbiter_add(arbiter, fixture->pages[1], 1);
+    arbiter_add(arbiter, fixture->pages[0], (ArbiterShare){1, 1, 1});
+    arbiter_add(arbiter, fixture->pages[1], (ArbiterShare){2, 1, 1});
     for (int round = 0; round < 10; round++) {
         for (size_t i = 0; i < sizeof(Page) / sizeof *words; i++)
             words[i] = g_rand_int(random);

@@ -11,7 +11,7 @@
 #include "util/clock.h"
 
 #define TICK_NS (100 * NS_PER_US)
-#define MAX_JOBS 8
+#define MAX_JOBS 101
 
 /* A job that does `work_ns` on each of its GPUs, then rests. It queues one kernel ahead. */
 typedef struct {
@@ -30,14 +30,18 @@ typedef struct {
     Slices slices;
     Program programs[MAX_JOBS];
     size_t n_programs;
+    SliceUser users[MAX_JOBS];
+    bool has_user_for_each_job; /* then weights are the users', and else those of one user's jobs */
     int64_t now_ns;
 } Machine;
 
 static Program *add(Machine *machine, double weight, uint64_t gpus, int64_t kernel_ns)
 {
+    SliceUser *user = &machine->users[machine->has_user_for_each_job ? machine->n_programs : 0];
     Program *program = &machine->programs[machine->n_programs++];
 
-    *program = (Program){.job = slice_job(weight, gpus), .kernel_ns = kernel_ns};
+    user->weight = machine->has_user_for_each_job ? weight : 1;
+    *program = (Program){.job = slice_job(user, weight, gpus), .kernel_ns = kernel_ns};
     return program;
 }
 
@@ -119,7 +123,7 @@ static void run(Machine *machine, double seconds)
 
 static void job_alone_is_not_gated(void **state)
 {
-    Machine machine = {0};
+    Machine machine = {.has_user_for_each_job = *state != NULL};
     Program *first = add(&machine, 1, 0x1, NS_PER_MS), *second = add(&machine, 9, 0x2, NS_PER_MS);
 
     run(&machine, 1);
@@ -133,7 +137,7 @@ static void weights_hold_for_kernels_of_any_length(void **state)
     static const int64_t kernels_ms[][2] = {{1, 1}, {1, 50}, {50, 1}, {1, 400}};
 
     for (size_t i = 0; i < sizeof kernels_ms / sizeof kernels_ms[0]; i++) {
-        Machine machine = {0};
+        Machine machine = {.has_user_for_each_job = *state != NULL};
         Program *heavy = add(&machine, 7, 0x1, kernels_ms[i][0] * NS_PER_MS);
         Program *light = add(&machine, 3, 0x1, kernels_ms[i][1] * NS_PER_MS);
 
@@ -147,10 +151,10 @@ static void random_weights_hold(void **state)
 {
     for (unsigned seed = 1; seed <= 20; seed++) {
         unsigned random = seed;
-        Machine machine = {0};
+        Machine machine = {.has_user_for_each_job = *state != NULL};
         double total_weight = 0;
 
-        for (int n = 2 + rand_r(&random) % (MAX_JOBS - 1); n > 0; n--)
+        for (int n = 2 + rand_r(&random) % 7; n > 0; n--)
             total_weight +=
                 add(&machine, 1 + rand_r(&random) % 20, 0x1, (1 + rand_r(&random) % 100) * TICK_NS)
                     ->job.weight;
@@ -166,7 +170,7 @@ static void random_weights_hold(void **state)
 
 static void gpu_with_time_to_spare_is_not_gated(void **state)
 {
-    Machine machine = {0};
+    Machine machine = {.has_user_for_each_job = *state != NULL};
 
     for (int i = 0; i < 2; i++) {
         Program *program = add(&machine, 1, 0x1, NS_PER_MS);
@@ -181,7 +185,7 @@ static void gpu_with_time_to_spare_is_not_gated(void **state)
 
 static void waking_job_that_is_behind_goes_next(void **state)
 {
-    Machine machine = {0};
+    Machine machine = {.has_user_for_each_job = *state != NULL};
     Program *hog = add(&machine, 1, 0x1, NS_PER_MS), *light = add(&machine, 1, 0x1, NS_PER_MS);
 
     light->work_ns = 3 * NS_PER_MS;
@@ -194,7 +198,7 @@ static void waking_job_that_is_behind_goes_next(void **state)
 
 static void short_gaps_do_not_lose_the_lease(void **state)
 {
-    Machine machine = {0};
+    Machine machine = {.has_user_for_each_job = *state != NULL};
     Program *syncing = add(&machine, 7, 0x1, NS_PER_MS), *hog = add(&machine, 3, 0x1, NS_PER_MS);
 
     syncing->work_ns = NS_PER_MS;
@@ -207,7 +211,7 @@ static void short_gaps_do_not_lose_the_lease(void **state)
 
 static void sleeping_earns_little_credit(void **state)
 {
-    Machine machine = {0};
+    Machine machine = {.has_user_for_each_job = *state != NULL};
     Program *steady = add(&machine, 1, 0x1, NS_PER_MS), *late = add(&machine, 1, 0x1, NS_PER_MS);
 
     late->rest_ns = 10 * NS_PER_S;
@@ -218,7 +222,7 @@ static void sleeping_earns_little_credit(void **state)
 
 static void endless_kernel_does_not_stall_its_rival(void **state)
 {
-    Machine machine = {0};
+    Machine machine = {.has_user_for_each_job = *state != NULL};
     Program *stuck = add(&machine, 1, 0x1, 60 * NS_PER_S),
             *rival = add(&machine, 9, 0x1, NS_PER_MS);
 
@@ -236,7 +240,7 @@ static void endless_kernel_does_not_stall_its_rival(void **state)
 
 static void job_on_two_gpus_is_not_starved_by_jobs_on_one(void **state)
 {
-    Machine machine = {0};
+    Machine machine = {.has_user_for_each_job = *state != NULL};
     Program *left = add(&machine, 1, 0x1, NS_PER_MS), *right = add(&machine, 1, 0x2, 7 * NS_PER_MS);
     Program *wide = add(&machine, 1, 0x3, NS_PER_MS);
 
@@ -249,7 +253,7 @@ static void job_on_two_gpus_is_not_starved_by_jobs_on_one(void **state)
 
 static void jobs_fill_a_gpu_fairly_while_a_wider_job_waits(void **state)
 {
-    Machine machine = {0};
+    Machine machine = {.has_user_for_each_job = *state != NULL};
 
     add(&machine, 50, 0x1, NS_PER_MS);
     add(&machine, 1, 0x3, NS_PER_MS);
@@ -262,19 +266,43 @@ static void jobs_fill_a_gpu_fairly_while_a_wider_job_waits(void **state)
     assert_share(light, 10, 21, 27);
 }
 
+static void user_gains_nothing_by_more_jobs_or_larger_weights(void **state)
+{
+    Machine machine = {0};
+    Program *single = add(&machine, 1, 0x1, NS_PER_MS);
+
+    machine.users[1].weight = 1;
+    for (int i = 0; i < 100; i++)
+        add(&machine, 1000, 0x1, NS_PER_MS)->job.user = &machine.users[1];
+    run(&machine, 1);
+    run(&machine, 1);
+    assert_share(single, 1, 47, 52);
+    assert_true(single->longest_wait_ns < 300 * NS_PER_MS);
+    machine.users[0].weight = 3;
+    run(&machine, 1);
+    assert_share(single, 1, 72, 77);
+}
+
 int main(void)
 {
+#define AS_JOBS_AND_AS_USERS(test)                                                                 \
+    cmocka_unit_test(test),                                                                        \
+    {                                                                                              \
+#test "_between_users", test, NULL, NULL, &as_users                                        \
+    }
+    static bool as_users = true;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(job_alone_is_not_gated),
-        cmocka_unit_test(weights_hold_for_kernels_of_any_length),
-        cmocka_unit_test(random_weights_hold),
-        cmocka_unit_test(gpu_with_time_to_spare_is_not_gated),
-        cmocka_unit_test(waking_job_that_is_behind_goes_next),
-        cmocka_unit_test(short_gaps_do_not_lose_the_lease),
-        cmocka_unit_test(sleeping_earns_little_credit),
-        cmocka_unit_test(endless_kernel_does_not_stall_its_rival),
-        cmocka_unit_test(job_on_two_gpus_is_not_starved_by_jobs_on_one),
-        cmocka_unit_test(jobs_fill_a_gpu_fairly_while_a_wider_job_waits),
+        cmocka_unit_test(user_gains_nothing_by_more_jobs_or_larger_weights),
+        AS_JOBS_AND_AS_USERS(job_alone_is_not_gated),
+        AS_JOBS_AND_AS_USERS(weights_hold_for_kernels_of_any_length),
+        AS_JOBS_AND_AS_USERS(random_weights_hold),
+        AS_JOBS_AND_AS_USERS(gpu_with_time_to_spare_is_not_gated),
+        AS_JOBS_AND_AS_USERS(waking_job_that_is_behind_goes_next),
+        AS_JOBS_AND_AS_USERS(short_gaps_do_not_lose_the_lease),
+        AS_JOBS_AND_AS_USERS(sleeping_earns_little_credit),
+        AS_JOBS_AND_AS_USERS(endless_kernel_does_not_stall_its_rival),
+        AS_JOBS_AND_AS_USERS(job_on_two_gpus_is_not_starved_by_jobs_on_one),
+        AS_JOBS_AND_AS_USERS(jobs_fill_a_gpu_fairly_while_a_wider_job_waits),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
