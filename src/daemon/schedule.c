@@ -188,3 +188,8 @@ char *schedule_explain(const Daemon *daemon, const Job *job)
     }
     g_assert_not_reached();
 }
+
+double schedule_predicted_start_s(const Daemon *daemon, const Job *job)
+{
+    return job->state == JOB_PENDING && job->decision.verdict == VERDICT_START ? 0 : -1;
+}

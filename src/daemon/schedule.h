@@ -11,3 +11,6 @@ void schedule_pending(Daemon *daemon);
 
 /* Returns in plain words why a pending job waits. The caller frees it. */
 char *schedule_explain(const Daemon *daemon, const Job *job);
+
+/* Returns the seconds until a pending job should start, or a negative number if that is unknown. */
+double schedule_predicted_start_s(const Daemon *daemon, const Job *job);
