@@ -19,7 +19,10 @@
 #define DRAINING_INTERVAL_NS (100 * NS_PER_US)
 #define TIGHT_INTERVAL_NS (250 * NS_PER_US)
 #define OPEN_INTERVAL_NS (1 * NS_PER_MS)
-#define ALONE_INTERVAL_NS (2 * NS_PER_MS)
+/* Alone, looks only count GPU time: the more there already is, the fewer keep the error small. */
+#define MIN_ALONE_INTERVAL_NS (2 * NS_PER_MS)
+#define MAX_ALONE_INTERVAL_NS (20 * NS_PER_MS)
+#define LOOKS_PER_GPU_TIME 100
 
 #define IDLE_BEFORE_SLEEP_NS (20 * NS_PER_MS)
 #define EXIT_DEADLINE_NS NS_PER_S
@@ -94,13 +97,18 @@ static void publish(PageSlot *slot, const Look *found)
         gate_tell_arbiter();
 }
 
-static int64_t mean_interval_ns(Gate gate)
+static int64_t mean_interval_ns(Gate gate, int64_t busy_ns)
 {
     if (gate == GATE_CLOSED)
         return DRAINING_INTERVAL_NS;
     if (gate_is_tight(gate))
         return TIGHT_INTERVAL_NS;
-    return gate == GATE_OPEN ? OPEN_INTERVAL_NS : ALONE_INTERVAL_NS;
+    if (gate == GATE_OPEN)
+        return OPEN_INTERVAL_NS;
+
+    int64_t interval_ns = MIN_ALONE_INTERVAL_NS + busy_ns / LOOKS_PER_GPU_TIME;
+
+    return interval_ns < MAX_ALONE_INTERVAL_NS ? interval_ns : MAX_ALONE_INTERVAL_NS;
 }
 
 static bool has_news(bool counts_live_lanes)
@@ -132,7 +140,7 @@ static void *watch(void *unused)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     Page *page = job_page();
-    int64_t looked_ns = clock_now_ns(), active_ns = looked_ns, epoch_ns = looked_ns;
+    int64_t looked_ns = clock_now_ns(), active_ns = looked_ns, epoch_ns = looked_ns, busy_ns = 0;
     unsigned seed = (unsigned)looked_ns;
     bool was_alone = gate_is_unwatched(gate_at(looked_ns));
 
@@ -141,7 +149,7 @@ static void *watch(void *unused)
     /* In the default mode, asking about any event would ruin another thread's capture. */
     CUDA(cuThreadExchangeStreamCaptureMode, &mode);
     while (state != MONITOR_STOPPED) {
-        int64_t interval_ns = mean_interval_ns(gate_at(looked_ns));
+        int64_t interval_ns = mean_interval_ns(gate_at(looked_ns), busy_ns);
 
         clock_sleep_ns(interval_ns / 2 + rand_r(&seed) % interval_ns);
 
@@ -153,6 +161,7 @@ static void *watch(void *unused)
         for (uint32_t rest = found.busy_mask; rest; rest &= rest - 1)
             count_gpu_time(&page->devices[__builtin_ctz(rest)], looked_ns, now_ns);
         publish(job_slot(), &found);
+        busy_ns += found.busy_mask ? now_ns - looked_ns : 0;
         looked_ns = now_ns;
         if (found.active_mask)
             active_ns = now_ns;

@@ -11,6 +11,7 @@
 #define MAX_DEBT_NS (3.0 * NS_PER_S)
 
 #define DEMAND_WINDOW_NS (100.0 * NS_PER_MS)
+#define CROWDING_WINDOW_NS (30.0 * NS_PER_MS)
 
 /* A kernel that never ends, and so runs without a lease, must not run up an endless debt. */
 static void add_runtime(double *vruntime_ns, double weight, double runtime_ns, const SliceJob *job)
@@ -24,6 +25,7 @@ void slice_accounts_charge(const Step *step, int64_t elapsed_ns)
     unsigned n_busy[SLICES_MAX_GPUS] = {0};
     uint64_t asked_for = 0;
     double decay = -expm1((double)-elapsed_ns / DEMAND_WINDOW_NS);
+    double crowding_decay = -expm1((double)-elapsed_ns / CROWDING_WINDOW_NS);
 
     for (size_t i = 0; i < step->n_jobs; i++) {
         FOR_EACH_GPU (gpu, step->jobs[i]->last.busy_gpus)
@@ -47,6 +49,8 @@ void slice_accounts_charge(const Step *step, int64_t elapsed_ns)
             service += busy ? share : 0;
         }
         add_runtime(&job->rank.job_ns, job->weight, cost * (double)elapsed_ns, job);
+        if (job->last.busy_gpus)
+            job->crowding += ((cost < 1) - job->crowding) * crowding_decay;
         if (job->last.busy_gpus || !job->last.waiting)
             job->demand += (service / __builtin_popcountll(job->gpus) - job->demand) * decay;
     }

@@ -17,6 +17,7 @@ typedef struct {
     size_t n_jobs;
     int64_t now_ns;
     uint64_t contended_gpus;
+    uint64_t leased_gpus;
 } Step;
 
 static inline bool wants(const SliceObservation *seen)
@@ -32,5 +33,5 @@ static inline bool is_dormant(const Step *step, const SliceJob *job)
 /* The GPUs that the job's lease covers. */
 static inline uint64_t turf(const Step *step, const SliceJob *job)
 {
-    return job->gpus & step->contended_gpus;
+    return job->gpus & step->leased_gpus;
 }

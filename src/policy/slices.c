@@ -17,6 +17,9 @@
 /* A GPU is contended from the first load until it falls below the second. */
 #define CONTENDED_LOAD 0.9
 #define SPARE_LOAD 0.75
+/* Likewise, two jobs that are this crowded are a convoy. */
+#define CONVOY_CROWDING 0.6
+#define PARTED_CROWDING 0.3
 
 #define BUSY_TICK_NS (2 * NS_PER_MS)
 #define IDLE_TICK_NS (50 * NS_PER_MS)
@@ -77,6 +80,28 @@ static uint64_t find_contended(const Step *step)
     return contended;
 }
 
+static uint64_t find_convoys(const Step *step)
+{
+    uint64_t crowded = 0, crowded_twice = 0;
+
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        const SliceJob *job = step->jobs[i];
+        double threshold = turf(step, job) ? PARTED_CROWDING : CONVOY_CROWDING;
+
+        if (!is_dormant(step, job) && job->crowding > threshold) {
+            crowded_twice |= crowded & job->gpus;
+            crowded |= job->gpus;
+        }
+    }
+    return crowded_twice;
+}
+
+/* In a convoy nobody jumps the queue, since overlapping is the trouble. */
+static bool is_waking(const Step *step, const SliceJob *job)
+{
+    return job->woke && (job->gpus & step->contended_gpus);
+}
+
 static bool is_behind(const SliceJob *a, const SliceJob *b)
 {
     if (a->rank.user_ns != b->rank.user_ns)
@@ -100,7 +125,7 @@ static void end_phases(const Step *step)
             job->overdue = job->seen.busy_gpus != 0;
             job->phase = SLICE_OUT;
         }
-        if (job->phase == SLICE_HOLDING || !job->woke || !job->seen.waiting)
+        if (job->phase == SLICE_HOLDING || !is_waking(step, job) || !job->seen.waiting)
             continue;
         FOR_EACH_GPU (gpu, turf(step, job))
             if (!first_waking[gpu] || is_behind(job, first_waking[gpu]))
@@ -150,7 +175,7 @@ static void revoke_lease(const Step *step, SliceJob *job)
 static void grant_lease(const Step *step, SliceJob *job, bool with_slice)
 {
     /* A waking job overlaps the drain: it is often done before the drain would be. */
-    for (size_t i = 0; i < step->n_jobs && !job->woke; i++) {
+    for (size_t i = 0; i < step->n_jobs && !is_waking(step, job); i++) {
         const SliceJob *rival = step->jobs[i];
 
         if (rival != job && rival->phase == SLICE_DRAINING && (rival->gpus & turf(step, job)))
@@ -172,7 +197,7 @@ static bool is_behind_owners(const SliceJob *job, uint64_t gpus, const SliceJob 
     return true;
 }
 
-/* Gives the contended GPUs to the strongest claims that fit together. */
+/* Gives the leased GPUs to the strongest claims that fit together. */
 static void choose(Step *step)
 {
     const SliceJob *owners[SLICES_MAX_GPUS] = {0};
@@ -240,7 +265,7 @@ static int64_t set_gates(const Step *step)
 
 int64_t slices_step(Slices *slices, SliceJob **jobs, size_t n_jobs, int64_t now_ns)
 {
-    Step step = {jobs, n_jobs, now_ns, slices->contended_gpus};
+    Step step = {jobs, n_jobs, now_ns, slices->contended_gpus, slices->leased_gpus};
     int64_t elapsed_ns = now_ns - slices->stepped_ns;
 
     slice_accounts_charge(&step, elapsed_ns < MAX_STEP_NS ? elapsed_ns : MAX_STEP_NS);
@@ -248,11 +273,13 @@ int64_t slices_step(Slices *slices, SliceJob **jobs, size_t n_jobs, int64_t now_
         observe(jobs[i], now_ns);
     slice_accounts_rank(&step);
     step.contended_gpus = find_contended(&step);
+    step.leased_gpus = step.contended_gpus | find_convoys(&step);
     end_phases(&step);
-    if (step.contended_gpus)
+    if (step.leased_gpus)
         choose(&step);
 
     slices->stepped_ns = now_ns;
     slices->contended_gpus = step.contended_gpus;
+    slices->leased_gpus = step.leased_gpus;
     return set_gates(&step);
 }

@@ -12,6 +12,9 @@
  * job is charged for all of it. A drain that takes too long is not waited for: the jobs overlap,
  * and each of k busy jobs is charged 1/k, which is how the driver divides a GPU.
  *
+ * The driver's round robin also locks light jobs of one rhythm into a convoy, in which every burst
+ * of one overlaps a burst of the other. A moment of leases, first come first served, parts them.
+ *
  * Pure: the caller observes the jobs and passes the time in.
  */
 #pragma once
@@ -66,6 +69,7 @@ typedef struct {
     SlicePhase phase;
     SliceRank rank;
     double demand;     /* the share of a GPU that it uses when it is not held back */
+    double crowding;   /* the share of its recent busy time in which another job was busy too */
     double short_gaps; /* the share of its recent gaps that were worth waiting through */
     int64_t until_ns;  /* when its slice, or the wait for its drain, ends */
     int64_t wanted_ns; /* when it last was active or waiting */
@@ -77,6 +81,7 @@ typedef struct {
 typedef struct {
     int64_t stepped_ns;
     uint64_t contended_gpus;
+    uint64_t leased_gpus; /* those, and the GPUs with a convoy */
 } Slices;
 
 SliceJob slice_job(SliceUser *user, double weight, uint64_t gpus);

@@ -88,7 +88,7 @@ static void assert_one_lease_per_gpu(const Machine *machine)
 
     for (size_t i = 0; i < machine->n_programs; i++) {
         const SliceJob *job = &machine->programs[i].job;
-        uint64_t gpus = job->gpus & machine->slices.contended_gpus;
+        uint64_t gpus = job->gpus & machine->slices.leased_gpus;
 
         if (job->gate == GATE_LEASED && job->seen.active) {
             assert_false(leased & gpus);
@@ -168,28 +168,45 @@ static void random_weights_hold(void **state)
     }
 }
 
+static Program *add_light(Machine *machine, int64_t rest_ns)
+{
+    Program *program = add(machine, 1, 0x1, NS_PER_MS);
+
+    program->work_ns = 3 * NS_PER_MS;
+    program->rest_ns = rest_ns;
+    return program;
+}
+
 static void gpu_with_time_to_spare_is_not_gated(void **state)
 {
     Machine machine = {.has_user_for_each_job = *state != NULL};
+    Program *first = add_light(&machine, 7 * NS_PER_MS),
+            *second = add_light(&machine, 30 * NS_PER_MS);
 
-    for (int i = 0; i < 2; i++) {
-        Program *program = add(&machine, 1, 0x1, NS_PER_MS);
-
-        program->work_ns = 3 * NS_PER_MS;
-        program->rest_ns = 7 * NS_PER_MS;
-    }
     run(&machine, 3);
-    assert_int_equal(machine.programs[0].closed_ns + machine.programs[1].closed_ns, 0);
-    assert_int_equal(machine.programs[0].job.gate, GATE_OPEN);
+    assert_int_equal(first->closed_ns + second->closed_ns, 0);
+    assert_int_equal(first->job.gate, GATE_OPEN);
+}
+
+static void convoy_is_parted_and_then_left_alone(void **state)
+{
+    Machine machine = {.has_user_for_each_job = *state != NULL};
+    Program *first = add_light(&machine, 7 * NS_PER_MS),
+            *second = add_light(&machine, 7 * NS_PER_MS);
+
+    run(&machine, 1);
+    first->closed_ns = second->closed_ns = 0;
+    run(&machine, 2);
+    assert_share(first, 2, 29, 31);
+    assert_share(second, 2, 29, 31);
+    assert_int_equal(first->closed_ns + second->closed_ns, 0);
 }
 
 static void waking_job_that_is_behind_goes_next(void **state)
 {
     Machine machine = {.has_user_for_each_job = *state != NULL};
-    Program *hog = add(&machine, 1, 0x1, NS_PER_MS), *light = add(&machine, 1, 0x1, NS_PER_MS);
+    Program *hog = add(&machine, 1, 0x1, NS_PER_MS), *light = add_light(&machine, 20 * NS_PER_MS);
 
-    light->work_ns = 3 * NS_PER_MS;
-    light->rest_ns = 20 * NS_PER_MS;
     run(&machine, 3);
     assert_true(light->closed_ns > 0);
     assert_true(light->longest_wait_ns <= 2 * TICK_NS);
@@ -297,6 +314,7 @@ int main(void)
         AS_JOBS_AND_AS_USERS(weights_hold_for_kernels_of_any_length),
         AS_JOBS_AND_AS_USERS(random_weights_hold),
         AS_JOBS_AND_AS_USERS(gpu_with_time_to_spare_is_not_gated),
+        AS_JOBS_AND_AS_USERS(convoy_is_parted_and_then_left_alone),
         AS_JOBS_AND_AS_USERS(waking_job_that_is_behind_goes_next),
         AS_JOBS_AND_AS_USERS(short_gaps_do_not_lose_the_lease),
         AS_JOBS_AND_AS_USERS(sleeping_earns_little_credit),
