@@ -12,6 +12,7 @@
 
 #include <event2/event.h>
 
+#include "daemon/accounts.h"
 #include "daemon/arbiter.h"
 #include "daemon/store.h"
 #include "gpu/monitor.h"
@@ -20,9 +21,12 @@
 typedef struct Queue Queue;
 typedef struct Census Census;
 typedef struct Server Server;
+typedef struct Settings Settings;
 
 typedef struct {
     Config *config;
+    Settings *settings;
+    Accounts *accounts;
     char *boot_id;
     char *interposer; /* its path for LD_PRELOAD, or NULL if it has none that would do */
     struct event_base *base;

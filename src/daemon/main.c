@@ -15,6 +15,7 @@
 #include "daemon/queue.h"
 #include "daemon/runner.h"
 #include "daemon/server.h"
+#include "daemon/settings.h"
 #include "util/error.h"
 #include "util/fd.h"
 #include "util/places.h"
@@ -24,21 +25,6 @@
 
 /* Time for the replies that are on their way. */
 static const struct timeval STOP_DELAY = {.tv_usec = 20000};
-
-static bool read_settings(Config *config, int argc, char **argv, GError **error)
-{
-    if (argc > 1 && *argv[1] && !config_load(config, argv[1], error))
-        return false;
-    for (int i = 2; i < argc; i++) {
-        g_auto(GStrv) pair = g_strsplit(argv[i], "=", 2);
-
-        if (!config_set(config, pair[0] ? pair[0] : "", pair[0] && pair[1] ? pair[1] : "", error))
-            return false;
-    }
-    if (!config->socket || !config->state_dir || !config->page_dir)
-        return fail(error, ERROR_USAGE, "start the daemon with 'fairslice daemon'");
-    return true;
-}
 
 /* Sheds what the starter left behind, so that keepers and jobs inherit none of it. */
 static void prepare_process(void)
@@ -89,7 +75,7 @@ static void on_stop_signal(evutil_socket_t number, short events, void *data)
     event_base_loopexit(daemon->base, &STOP_DELAY);
 }
 
-static bool start(Daemon *daemon, GError **error)
+static bool start(Daemon *daemon, char *const *args, GError **error)
 {
     const Config *config = daemon->config;
     g_autofree char *store_path = g_build_filename(config->state_dir, STORE_NAME, NULL);
@@ -102,6 +88,8 @@ static bool start(Daemon *daemon, GError **error)
     daemon->base = event_base_new();
     if (!daemon->base)
         return fail_errno(error, "cannot make an event loop");
+    daemon->accounts = accounts_new(config);
+    daemon->settings = settings_new(daemon, args);
     daemon->store = store_open(store_path, error);
     if (!daemon->store)
         return false;
@@ -139,6 +127,8 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->monitor, monitor_free);
     g_clear_pointer(&daemon->census, census_free);
     g_clear_pointer(&daemon->store, store_free);
+    g_clear_pointer(&daemon->settings, settings_free);
+    g_clear_pointer(&daemon->accounts, accounts_free);
     g_clear_pointer(&daemon->base, event_base_free);
     g_free(daemon->interposer);
     g_free(daemon->boot_id);
@@ -146,12 +136,12 @@ static void daemon_clear(Daemon *daemon)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Daemon, daemon_clear)
 
-static bool run(Config *config, GError **error)
+static bool run(Config *config, char *const *args, GError **error)
 {
     auto_fd int lock = places_lock_state(config->state_dir, error);
     g_auto(Daemon) daemon = {.config = config};
 
-    if (lock < 0 || !start(&daemon, error))
+    if (lock < 0 || !start(&daemon, args, error))
         return false;
     if (chdir("/") < 0)
         return fail_errno(error, "cannot enter /");
@@ -161,11 +151,12 @@ static bool run(Config *config, GError **error)
 
 int main(int argc, char **argv)
 {
-    g_autoptr(Config) config = config_new();
     g_autoptr(GError) error = NULL;
 
     prepare_process();
-    if (!read_settings(config, argc, argv, &error) || !run(config, &error))
+
+    g_autoptr(Config) config = settings_read(argv + 1, &error);
+    if (!config || !run(config, argv + 1, &error))
         return error_report(error);
     return EXIT_SUCCESS;
 }

@@ -13,25 +13,6 @@
 /* The width of the first column of /proc/PID/limits. */
 #define LIMIT_NAME_WIDTH 26
 
-bool peer_identify(Peer *peer, int fd, GError **error)
-{
-    socklen_t length = sizeof peer->credentials;
-
-    peer->fd = fd;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer->credentials, &length) < 0)
-        return fail_errno(error, "cannot tell who is calling");
-    if (geteuid() != 0 && peer->credentials.uid != geteuid())
-        return fail(error, ERROR_DENIED,
-                    "this daemon serves only %s; a daemon for all users must be run by root",
-                    user_name(geteuid()));
-    return true;
-}
-
-bool peer_may_manage(const Peer *peer, const Job *job)
-{
-    return peer->credentials.uid == 0 || peer->credentials.uid == job->uid;
-}
-
 static bool read_groups(const Peer *peer, GArray *groups)
 {
     socklen_t length = 0;
@@ -42,6 +23,41 @@ static bool read_groups(const Peer *peer, GArray *groups)
         return false;
     g_array_set_size(groups, length / sizeof(gid_t));
     return getsockopt(peer->fd, SOL_SOCKET, SO_PEERGROUPS, groups->data, &length) == 0;
+}
+
+static bool is_in_group(const Peer *peer, gid_t gid)
+{
+    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
+
+    if (!read_groups(peer, groups))
+        g_array_set_size(groups, 0);
+    for (unsigned i = 0; i < groups->len; i++) {
+        if (g_array_index(groups, gid_t, i) == gid)
+            return true;
+    }
+    return peer->credentials.gid == gid;
+}
+
+bool peer_identify(Peer *peer, int fd, const Accounts *accounts, GError **error)
+{
+    socklen_t length = sizeof peer->credentials;
+    gid_t admins = 0;
+
+    peer->fd = fd;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer->credentials, &length) < 0)
+        return fail_errno(error, "cannot tell who is calling");
+    if (geteuid() != 0 && peer->credentials.uid != geteuid())
+        return fail(error, ERROR_DENIED,
+                    "this daemon serves only %s; a daemon for all users must be run by root",
+                    user_name(geteuid()));
+    peer->is_admin = peer->credentials.uid == geteuid() ||
+                     (accounts_admin_group(accounts, &admins) && is_in_group(peer, admins));
+    return true;
+}
+
+bool peer_may_manage(const Peer *peer, const Job *job)
+{
+    return peer->is_admin || peer->credentials.uid == job->uid;
 }
 
 static rlim_t parse_limit(char **cursor)

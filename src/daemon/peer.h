@@ -3,16 +3,18 @@
 
 #include <sys/socket.h>
 
+#include "daemon/accounts.h"
 #include "daemon/job.h"
 #include "daemon/launch.h"
 
 typedef struct {
     int fd; /* the connection's; not owned */
     struct ucred credentials;
+    bool is_admin; /* root, the daemon's own user, or in the admin group */
 } Peer;
 
 /* Fails for a peer that this daemon does not serve. */
-bool peer_identify(Peer *peer, int fd, GError **error);
+bool peer_identify(Peer *peer, int fd, const Accounts *accounts, GError **error);
 
 /* Whether the peer may steer @job, and see its command and output. */
 bool peer_may_manage(const Peer *peer, const Job *job);

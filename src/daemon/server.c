@@ -133,7 +133,8 @@ static void on_request(struct evhttp_request *request, void *data)
     Call call = {.daemon = server->daemon, .request = request};
     g_autoptr(GError) error = NULL;
 
-    if (!peer_identify(&call.peer, fd, &error) || !dispatch(&call, &error))
+    if (!peer_identify(&call.peer, fd, server->daemon->accounts, &error) ||
+        !dispatch(&call, &error))
         send_error(request, error);
 }
 

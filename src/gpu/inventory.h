@@ -1,4 +1,7 @@
-/* The machine's GPUs at one moment, as the driver worker reported them. */
+/*
+ * The machine's GPUs at one moment, as the driver worker reported them. The CPUs and RAM that jobs
+ * may book are Config's host_cpus and host_mem_bytes.
+ */
 #pragma once
 
 #include <glib.h>
@@ -7,6 +10,7 @@
 #include <sys/types.h>
 
 #define INVENTORY_MAX_GPUS 64
+#define INVENTORY_NVLINK_SCORE 10
 
 typedef struct {
     pid_t pid;          /* perhaps of another pid namespace: never signal it */
@@ -31,6 +35,11 @@ typedef struct {
 typedef struct {
     unsigned n_gpus;
     Gpu gpus[INVENTORY_MAX_GPUS]; /* in PCI order */
+    /*
+     * How well each pair is connected, the same both ways: 0 if unknown, 1 across CPU sockets, up
+     * to 6 on one board, and INVENTORY_NVLINK_SCORE more for each NVLink.
+     */
+    uint16_t links[INVENTORY_MAX_GPUS][INVENTORY_MAX_GPUS];
 } Inventory;
 
 /* Reads a line from the worker; its report of a failure becomes @error. The caller frees it. */

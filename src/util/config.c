@@ -1,49 +1,109 @@
-/* The table of settings, and the reader of config files. */
+/* The tables of settings, their defaults, and the forms of their values. */
 #include "util/config.h"
 
+#include <math.h>
+#include <sched.h>
 #include <stddef.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "policy/weight.h"
 #include "util/error.h"
 #include "util/text.h"
 #include "util/units.h"
 
-#define GROUP "daemon"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define DAY_S 86400.0
+/* The rest is for the system and for what runs outside the queue. */
+#define BOOKABLE_MEM_PERCENT 95
+#define MIN_BUFFER_BYTES (64 * KIB)
 
 typedef enum {
     KIND_TEXT,
     KIND_PATH,
     KIND_SECONDS,
+    KIND_PERIOD, /* seconds, or for ever */
+    KIND_SIZE,
+    KIND_COUNT, /* above 0 */
+    KIND_QUOTA, /* from 0, or unlimited */
+    KIND_WEIGHT,
     KIND_VARIABLES,
 } Kind;
 
 typedef struct {
-    const char *key;
+    const char *key; /* NULL ends a table */
     Kind kind;
     size_t offset;
 } Setting;
 
-static const Setting SETTINGS[] = {
+static const Setting DAEMON_SETTINGS[] = {
     {"socket", KIND_PATH, offsetof(Config, socket)},
     {"state_dir", KIND_PATH, offsetof(Config, state_dir)},
     {"page_dir", KIND_PATH, offsetof(Config, page_dir)},
     {"note", KIND_TEXT, offsetof(Config, note)},
     {"emulate", KIND_TEXT, offsetof(Config, emulate)},
+    {"admin_group", KIND_TEXT, offsetof(Config, admin_group)},
+    {"on_job_end", KIND_TEXT, offsetof(Config, on_job_end)},
     {"job_env", KIND_VARIABLES, offsetof(Config, job_env)},
     {"job_env_prepend", KIND_VARIABLES, offsetof(Config, job_env_prepend)},
     {"kill_grace", KIND_SECONDS, offsetof(Config, kill_grace_s)},
     {"driver_timeout", KIND_SECONDS, offsetof(Config, driver_timeout_s)},
+    {"client_timeout", KIND_SECONDS, offsetof(Config, client_timeout_s)},
+    {"usage_half_life", KIND_SECONDS, offsetof(Config, usage_half_life_s)},
+    {"keep_jobs", KIND_PERIOD, offsetof(Config, keep_jobs_s)},
+    {"keep_logs", KIND_PERIOD, offsetof(Config, keep_logs_s)},
+    {"host_cpus", KIND_COUNT, offsetof(Config, host_cpus)},
+    {"host_mem", KIND_SIZE, offsetof(Config, host_mem_bytes)},
+    {"max_request", KIND_SIZE, offsetof(Config, max_request_bytes)},
+    {"max_buffered", KIND_SIZE, offsetof(Config, max_buffered_bytes)},
+    {0},
 };
+
+static const Setting SECTION_SETTINGS[] = {
+    {"weight", KIND_WEIGHT, offsetof(ConfigSection, weight)},
+    {"max_gpus", KIND_QUOTA, offsetof(ConfigSection, max_gpus)},
+    {"max_running", KIND_QUOTA, offsetof(ConfigSection, max_running)},
+    {"max_queued", KIND_QUOTA, offsetof(ConfigSection, max_queued)},
+    {"max_connections", KIND_COUNT, offsetof(ConfigSection, max_connections)},
+    {0},
+};
+
+static int count_cpus(void)
+{
+    cpu_set_t cpus;
+
+    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+        return CPU_COUNT(&cpus);
+    return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static void section_free(void *data)
+{
+    ConfigSection *section = data;
+
+    g_free(section->name);
+    g_free(section);
+}
 
 Config *config_new(void)
 {
-    Config *config = g_new0(Config, 1);
+    uint64_t ram_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    Config *config = g_new(Config, 1);
 
-    config->job_env = g_ptr_array_new_with_free_func(g_free);
-    config->job_env_prepend = g_ptr_array_new_with_free_func(g_free);
-    config->kill_grace_s = 10;
-    config->driver_timeout_s = 10;
+    *config = (Config){
+        .job_env = g_ptr_array_new_with_free_func(g_free),
+        .job_env_prepend = g_ptr_array_new_with_free_func(g_free),
+        .kill_grace_s = 10,
+        .driver_timeout_s = 10,
+        .client_timeout_s = 60,
+        .usage_half_life_s = 7 * DAY_S,
+        .keep_jobs_s = 90 * DAY_S,
+        .keep_logs_s = 30 * DAY_S,
+        .host_cpus = count_cpus(),
+        .host_mem_bytes = ram_bytes / MIB * BOOKABLE_MEM_PERCENT / 100 * MIB,
+        .max_request_bytes = 16 * MIB,
+        .max_buffered_bytes = 64 * MIB,
+        .sections = g_ptr_array_new_with_free_func(section_free),
+    };
     return config;
 }
 
@@ -54,131 +114,151 @@ void config_free(Config *config)
     g_free(config->page_dir);
     g_free(config->note);
     g_free(config->emulate);
+    g_free(config->admin_group);
+    g_free(config->on_job_end);
     g_ptr_array_unref(config->job_env);
     g_ptr_array_unref(config->job_env_prepend);
+    g_ptr_array_unref(config->sections);
     g_free(config);
 }
 
-static const Setting *find_setting(const char *key, GError **error)
+ConfigSection *config_add_section(Config *config, SectionKind kind, const char *name, unsigned line)
 {
-    const char *keys[G_N_ELEMENTS(SETTINGS) + 1] = {NULL};
+    ConfigSection *section = g_new(ConfigSection, 1);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(SETTINGS); i++) {
-        if (strcmp(SETTINGS[i].key, key) == 0)
-            return &SETTINGS[i];
-        keys[i] = SETTINGS[i].key;
-    }
+    *section = (ConfigSection){
+        .kind = kind,
+        .name = g_strdup(name),
+        .line = line,
+        .weight = CONFIG_UNSET,
+        .max_gpus = CONFIG_UNSET,
+        .max_running = CONFIG_UNSET,
+        .max_queued = CONFIG_UNSET,
+        .max_connections = CONFIG_UNSET,
+    };
+    g_ptr_array_add(config->sections, section);
+    return section;
+}
+
+static const Setting *find_setting(const Setting *table, const char *key)
+{
+    while (table->key && strcmp(table->key, key) != 0)
+        table++;
+    return table->key ? table : NULL;
+}
+
+static bool refuse_key(const Setting *table, const char *key, GError **error)
+{
+    const char *keys[G_N_ELEMENTS(DAEMON_SETTINGS)] = {NULL};
+
+    if (find_setting(DAEMON_SETTINGS, key))
+        return fail(error, ERROR_USAGE, "'%s' belongs under [daemon]", key);
+    if (find_setting(SECTION_SETTINGS, key))
+        return fail(error, ERROR_USAGE, "'%s' belongs under [default], [user NAME] or [group NAME]",
+                    key);
+    for (size_t i = 0; table[i].key; i++)
+        keys[i] = table[i].key;
 
     const char *closest = text_closest(key, keys);
     g_autofree char *all = g_strjoinv(", ", (char **)keys);
     if (closest)
-        error_set(error, ERROR_USAGE, "unknown key '%s'; did you mean '%s'?", key, closest);
-    else
-        error_set(error, ERROR_USAGE, "unknown key '%s'; the keys are %s", key, all);
-    return NULL;
+        return fail(error, ERROR_USAGE, "unknown key '%s'; did you mean '%s'?", key, closest);
+    return fail(error, ERROR_USAGE, "unknown key '%s'; the keys are %s", key, all);
 }
 
-static bool set_seconds(double *field, const char *key, const char *value, GError **error)
+static bool parse_seconds(const char *value, double *seconds)
 {
-    double seconds = 0;
-
     /* A bare number would be minutes on the command line, and be taken for seconds here. */
-    if (number_parse(value, &seconds) || !duration_parse(value, &seconds, NULL) || seconds <= 0)
-        return fail(error, ERROR_USAGE, "%s: '%s' is not a time above 0 with a unit, such as 10s",
-                    key, value);
-    *field = seconds;
+    return !number_parse(value, seconds) && duration_parse(value, seconds, NULL) && *seconds > 0;
+}
+
+static bool parse_count(const char *value, unsigned least, int *count)
+{
+    guint64 number = 0;
+
+    if (!g_ascii_string_to_unsigned(value, 10, least, CONFIG_UNLIMITED, &number, NULL))
+        return false;
+    *count = (int)number;
     return true;
 }
 
-static bool set_text(char **field, const char *value)
+static void set_text(char **field, const char *value)
 {
     g_free(*field);
-    *field = g_strdup(value);
+    *field = *value ? g_strdup(value) : NULL;
+}
+
+/* Returns NULL, or else what @value should have been. */
+static const char *set_field(void *field, Kind kind, const char *value)
+{
+    switch (kind) {
+    case KIND_TEXT:
+        set_text(field, value);
+        return NULL;
+    case KIND_PATH:
+        set_text(field, value);
+        return g_path_is_absolute(value) ? NULL : "an absolute path";
+    case KIND_SECONDS:
+        return parse_seconds(value, field) ? NULL : "a time above 0 with a unit, such as 10s or 7d";
+    case KIND_PERIOD:
+        if (g_ascii_strcasecmp(value, "forever") == 0)
+            *(double *)field = INFINITY;
+        else if (!parse_seconds(value, field))
+            return "'forever', or a time above 0 with a unit, such as 30d";
+        return NULL;
+    case KIND_SIZE:
+        if (!size_parse(value, field, NULL) || *(uint64_t *)field < MIN_BUFFER_BYTES)
+            return "a size of 64K or more with a unit, such as 16M";
+        return NULL;
+    case KIND_COUNT:
+        return parse_count(value, 1, field) ? NULL : "a whole number above 0";
+    case KIND_QUOTA:
+        if (g_ascii_strcasecmp(value, "unlimited") == 0)
+            *(int *)field = CONFIG_UNLIMITED;
+        else if (!parse_count(value, 0, field))
+            return "'unlimited', or a whole number";
+        return NULL;
+    case KIND_WEIGHT:
+        if (!number_parse(value, field) || *(double *)field < WEIGHT_MIN ||
+            *(double *)field > WEIGHT_MAX)
+            return "a number from 0.001 to 10000, such as 2 or 0.5";
+        return NULL;
+    case KIND_VARIABLES:
+        if (*value == '=' || value[strcspn(value, "= \t")] != '=')
+            return "of the form NAME=VALUE";
+        g_ptr_array_add(*(GPtrArray **)field, g_strdup(value));
+        return NULL;
+    }
+    g_assert_not_reached();
+}
+
+static bool set(const Setting *table, void *target, const char *key, const char *value,
+                GError **error)
+{
+    const Setting *setting = find_setting(table, key);
+
+    if (!setting)
+        return refuse_key(table, key, error);
+
+    const char *form = set_field((char *)target + setting->offset, setting->kind, value);
+    if (form)
+        return fail(error, ERROR_USAGE, "%s: '%s' is not %s", key, value, form);
     return true;
 }
 
 bool config_set(Config *config, const char *key, const char *value, GError **error)
 {
-    const Setting *setting = find_setting(key, error);
-
-    if (!setting)
-        return false;
-
-    void *field = (char *)config + setting->offset;
-    switch (setting->kind) {
-    case KIND_TEXT:
-        return set_text(field, *value ? value : NULL);
-    case KIND_PATH:
-        if (!g_path_is_absolute(value))
-            return fail(error, ERROR_USAGE, "%s: '%s' is not an absolute path", key, value);
-        return set_text(field, value);
-    case KIND_SECONDS:
-        return set_seconds(field, key, value, error);
-    case KIND_VARIABLES:
-        if (*value == '=' || value[strcspn(value, "= \t")] != '=')
-            return fail(error, ERROR_USAGE, "%s: '%s' is not of the form NAME=VALUE", key, value);
-        g_ptr_array_add(*(GPtrArray **)field, g_strdup(value));
-        return true;
-    }
-    g_assert_not_reached();
+    return set(DAEMON_SETTINGS, config, key, value, error);
 }
 
-/* GKeyFile tells no line numbers, so it is given one line at a time. */
-static bool apply_line(Config *config, const char *line, GError **error)
+bool config_section_set(ConfigSection *section, const char *key, const char *value, GError **error)
 {
-    if (!*line || *line == '#' || strcmp(line, "[" GROUP "]") == 0)
-        return true;
-    if (*line == '[')
-        return fail(error, ERROR_USAGE, "unknown group %s; the only one is [" GROUP "]", line);
-
-    g_autoptr(GKeyFile) file = g_key_file_new();
-    g_autofree char *data = g_strconcat("[" GROUP "]\n", line, NULL);
-    g_auto(GStrv) keys = NULL;
-    if (g_key_file_load_from_data(file, data, strlen(data), G_KEY_FILE_KEEP_TRANSLATIONS, NULL))
-        keys = g_key_file_get_keys(file, GROUP, NULL, NULL);
-    if (!keys || !keys[0])
-        return fail(error, ERROR_USAGE, "'%s' is not of the form key = value", line);
-
-    const Setting *setting = find_setting(keys[0], error);
-    if (!setting)
-        return false;
-
-    g_autoptr(GError) cause = NULL;
-    g_auto(GStrv) values = NULL;
-    if (setting->kind == KIND_VARIABLES) {
-        values = g_key_file_get_string_list(file, GROUP, keys[0], NULL, &cause);
-    } else {
-        values = g_new0(char *, 2);
-        values[0] = g_key_file_get_string(file, GROUP, keys[0], &cause);
-    }
-    if (cause)
-        return fail(error, ERROR_USAGE, "%s: the value is not UTF-8, or has a stray backslash",
-                    keys[0]);
-    for (char **value = values; value && *value; value++) {
-        if (!config_set(config, keys[0], g_strchug(*value), error))
-            return false;
-    }
-    return true;
+    return set(SECTION_SETTINGS, section, key, value, error);
 }
 
-bool config_load(Config *config, const char *path, GError **error)
+bool config_key_is_list(const char *key)
 {
-    g_autoptr(GError) cause = NULL;
-    g_autofree char *text = NULL;
-    gsize length = 0;
+    const Setting *setting = find_setting(DAEMON_SETTINGS, key);
 
-    if (!g_file_get_contents(path, &text, &length, &cause))
-        return fail(error, ERROR_USAGE, "cannot read the config file: %s", cause->message);
-    if (strlen(text) != length)
-        return fail(error, ERROR_USAGE, "%s is not text; save it as UTF-8", path);
-
-    size_t start = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    g_auto(GStrv) lines = g_strsplit(text + start, "\n", -1);
-    for (unsigned i = 0; lines[i]; i++) {
-        if (!apply_line(config, g_strstrip(lines[i]), error)) {
-            g_prefix_error(error, "%s:%u: ", path, i + 1);
-            return false;
-        }
-    }
-    return true;
+    return setting && setting->kind == KIND_VARIABLES;
 }

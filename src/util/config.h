@@ -3,17 +3,52 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
+#define CONFIG_UNSET (-1)
+#define CONFIG_UNLIMITED INT32_MAX
+
+typedef enum {
+    SECTION_USER,
+    SECTION_GROUP,
+    SECTION_DEFAULT,
+} SectionKind;
+
+/* What a [user], [group] or [default] section says. A key that it leaves out is CONFIG_UNSET. */
+typedef struct {
+    SectionKind kind;
+    char *name; /* a name or a number; empty for the default */
+    unsigned line;
+    double weight;
+    int max_gpus;
+    int max_running;
+    int max_queued;
+    int max_connections;
+} ConfigSection;
+
+/* A reload changes the fields in place, so keep the Config and none of its strings. */
 typedef struct {
     char *socket;               /* NULL until set; see places.h for the defaults */
     char *state_dir;            /* likewise */
     char *page_dir;             /* likewise */
     char *note;                 /* shown with the GPUs, or NULL */
     char *emulate;              /* read by "fairslice daemon" alone, or NULL */
+    char *admin_group;          /* a name or a number, or NULL */
+    unsigned admin_group_line;  /* where the file sets it */
+    char *on_job_end;           /* a command for /bin/sh, or NULL */
     GPtrArray *job_env;         /* "NAME=VALUE", set in every job */
     GPtrArray *job_env_prepend; /* "NAME=ENTRY", put first in a colon-separated variable */
     double kill_grace_s;
     double driver_timeout_s;
+    double client_timeout_s;
+    double usage_half_life_s;
+    double keep_jobs_s; /* after they end; INFINITY for ever */
+    double keep_logs_s; /* likewise */
+    int host_cpus;      /* that jobs may book; by default the machine's */
+    uint64_t host_mem_bytes;
+    uint64_t max_request_bytes;
+    uint64_t max_buffered_bytes;
+    GPtrArray *sections; /* ConfigSection, in the file's order; see daemon/accounts.h */
 } Config;
 
 /* Returns the defaults. The caller frees them. */
@@ -21,8 +56,16 @@ Config *config_new(void);
 void config_free(Config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
-/* Sets one key, or adds one entry to a list. */
+/* Sets one key of [daemon], or adds one entry to a list. */
 bool config_set(Config *config, const char *key, const char *value, GError **error);
 
 /* Applies the file at @path. An error names the line. */
 bool config_load(Config *config, const char *path, GError **error);
+
+/* For the reader of files: whether @key of [daemon] takes a list, and the keys of a section. */
+bool config_key_is_list(const char *key);
+bool config_section_set(ConfigSection *section, const char *key, const char *value, GError **error);
+
+/* Adds a section with no key set, which @config owns. */
+ConfigSection *config_add_section(Config *config, SectionKind kind, const char *name,
+                                  unsigned line);

@@ -58,7 +58,7 @@ static void each_mistake_is_refused_with_its_line(void **state)
         {"note = \xff", "UTF-8"},
         {"note = a\\q", "backslash"},
         {"just words", "key = value"},
-        {"[users]", "unknown group"},
+        {"[users]", "unknown section"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
