@@ -66,8 +66,8 @@ void lanes_drop_device(int device);
 void lanes_note_device(int device);
 uint32_t lanes_devices(void);
 
-/* For the monitor. Lanes past *@n_lanes were never used. */
-Lane *lanes_all(unsigned *n_lanes);
+/* For the monitor. Lanes past *@n_all were never used. */
+Lane *lanes_all(unsigned *n_all);
 
 /* For the monitor: starts an epoch, and lets the lanes that have long been idle lapse. */
 void lanes_start_epoch(int64_t now_ns);

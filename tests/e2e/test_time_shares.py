@@ -50,14 +50,15 @@ def work_of(fs, jobs, seconds=2):
 
 @pytest.mark.parametrize("light", [
     SATURATING,
-    ["--kernel-us", 100_000, "--batch", 1],
+    ["--kernel-us", 25_000, "--batch", 1],
     [*SATURATING, "--launch", "graph"],
     [*SATURATING, "--launch", "cooperative", "--stream", "per-thread"],
     [*SATURATING, "--launch", "ex", "--stream", "legacy"],
 ], ids=["equal", "50_times_longer", "graphs", "cooperative_per_thread", "ex_legacy"])
 def test_weights_divide_the_gpu(daemon, light):
+    heavy = ["--kernel-us", 500, "--batch", 16]
     heavy_work, light_work = work_of(
-        daemon("v100:1"), [(["--weight", 7], SATURATING), (["--weight", 3], light)], seconds=3)
+        daemon("v100:1"), [(["--weight", 7], heavy), (["--weight", 3], light)], seconds=3)
     assert 0.62 < heavy_work / (heavy_work + light_work) < 0.78
 
 
