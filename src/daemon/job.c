@@ -3,9 +3,13 @@
 
 #include <string.h>
 
+#include "daemon/dependency.h"
+#include "daemon/job_array.h"
+
 static const char *const STATE_NAMES[JOB_N_STATES] = {
     [JOB_PENDING] = "pending", [JOB_RUNNING] = "running",     [JOB_COMPLETED] = "completed",
     [JOB_FAILED] = "failed",   [JOB_CANCELLED] = "cancelled", [JOB_TIMEOUT] = "timeout",
+    [JOB_HELD] = "held",
 };
 
 Job *job_new(void)
@@ -22,6 +26,8 @@ void job_free(Job *job)
     request_clear(&job->request);
     for (int kind = 0; kind < N_WARNING_KINDS; kind++)
         g_free(job->warnings[kind]);
+    g_clear_pointer(&job->dependency, dependency_free);
+    g_clear_pointer(&job->array, job_array_free);
     g_free(job->name);
     g_free(job->reason);
     g_free(job->grants);

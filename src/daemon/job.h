@@ -10,6 +10,7 @@
 
 typedef enum {
     JOB_PENDING,
+    JOB_HELD,
     JOB_RUNNING,
     JOB_COMPLETED,
     JOB_FAILED,
@@ -26,6 +27,7 @@ typedef enum {
     WARNING_CAP_REACHED,
     WARNING_LOST_OUTPUT,
     WARNING_LOST_PAGE,
+    WARNING_RESTARTED,
     N_WARNING_KINDS,
 } WarningKind;
 
@@ -38,9 +40,19 @@ typedef struct {
     uint64_t driver_bytes; /* in use, by NVML; not stored */
 } Grant;
 
+/* What keeps a pending job from being offered to the scheduler. */
+typedef enum {
+    BLOCK_NONE,
+    BLOCK_DEPENDENCY,
+    BLOCK_ARRAY_LIMIT,
+} Block;
+
+typedef struct Dependency Dependency;
+typedef struct Job Job;
+typedef struct JobArray JobArray;
 typedef struct Run Run;
 
-typedef struct {
+struct Job {
     int64_t id;
     uid_t uid;
     char *name; /* safe for a terminal */
@@ -52,6 +64,15 @@ typedef struct {
     double started_at;
     double ended_at;
 
+    Dependency *dependency; /* or NULL */
+    JobArray *array;        /* set in an array's head alone, which never runs; see job_array.h */
+    int64_t array_id;       /* in a task, its head's id; else 0 */
+    unsigned array_index;
+    unsigned n_restarts; /* how often it ran and was queued again, for any cause */
+    unsigned n_retries;  /* how many of those count against request.retries */
+    bool is_held_by_admin;
+    bool has_end_command; /* in its launch */
+
     /* Set for each start. */
     Grant *grants;
     unsigned n_grants;
@@ -59,17 +80,24 @@ typedef struct {
     char *uuid; /* marks its processes */
     unsigned port;
 
-    double gpu_time_s;
+    double gpu_time_s;         /* over all its starts */
+    double earlier_gpu_time_s; /* the part from before the latest */
     uint64_t peak_bytes;
     char *warnings[N_WARNING_KINDS];
 
     /* Not stored. */
-    char *unsaved_launch; /* until the job is first committed */
+    GList link; /* in queue_all() */
+    Job *head;  /* of a task in the queue */
+    Block block;
+    char *unsaved_launch; /* a new or changed one, until it is committed */
+    bool is_new;          /* it was never committed */
     bool is_unsaved;
+    bool is_watched;   /* a client has waited for its end */
+    bool is_unwanted;  /* it was told to stop, so it is not started again */
     unsigned revision; /* grows whenever its state, or its reason for waiting, changes */
     Decision decision; /* placement's latest, while it is pending */
     Run *run;          /* owned by runner.c; NULL when no keeper of ours runs it */
-} Job;
+};
 
 Job *job_new(void);
 void job_free(Job *job);
@@ -83,6 +111,22 @@ JobState job_state_from_name(const char *name);
 static inline bool job_has_ended(const Job *job)
 {
     return job->state >= JOB_COMPLETED;
+}
+
+static inline bool job_is_waiting(const Job *job)
+{
+    return job->state == JOB_PENDING || job->state == JOB_HELD;
+}
+
+static inline bool job_has_started(const Job *job)
+{
+    return job->started_at > 0 || job->n_restarts > 0;
+}
+
+/* Returns the id under which the job's launch is stored. */
+static inline int64_t job_launch_id(const Job *job)
+{
+    return job->array_id ? job->array_id : job->id;
 }
 
 static inline uint64_t grant_used_bytes(const Grant *grant)

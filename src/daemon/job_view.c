@@ -106,8 +106,9 @@ json_t *job_view(const Daemon *daemon, Job *job, const Peer *peer)
 json_t *job_view_in_full(const Daemon *daemon, Job *job, const Peer *peer)
 {
     json_t *view = job_view(daemon, job, peer);
-    g_autoptr(Launch) launch =
-        peer_may_manage(peer, job) ? store_load_launch(daemon->store, job->id, NULL) : NULL;
+    g_autoptr(Launch) launch = peer_may_manage(peer, job)
+                                   ? store_load_launch(daemon->store, job_launch_id(job), NULL)
+                                   : NULL;
 
     if (launch) {
         g_auto(Output) output = job_output(daemon->config, job, launch);

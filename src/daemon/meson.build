@@ -1,11 +1,14 @@
 sqlite_dep = dependency('sqlite3', version: '>= 3.34', include_type: 'system')
 
 store_dep = declare_dependency(
-    link_with: static_library('store', 'job.c', 'launch.c', 'request.c', 'store.c',
+    link_with: static_library('store',
+        'dependency.c', 'job.c', 'job_array.c', 'launch.c', 'request.c', 'store.c', 'store_jobs.c',
         dependencies: [util_dep, sqlite_dep]),
     dependencies: [util_dep, sqlite_dep])
 
-executable('fairslice-daemon',
+queue_sources = files('commit.c', 'dependents.c')
+
+executable('fairslice-daemon', queue_sources,
     'admission.c', 'api_jobs.c', 'api_machine.c', 'api_steer.c', 'api_submit.c', 'arbiter.c',
     'census.c', 'job_env.c', 'job_files.c', 'job_view.c', 'keeper_link.c', 'main.c', 'orphans.c',
     'peer.c', 'queue.c', 'runner.c', 'schedule.c', 'server.c', 'watch.c',

@@ -1,34 +1,13 @@
-/* The state machine and the group commit. */
-#include "daemon/queue.h"
-
-#include "daemon/job_files.h"
-#include "daemon/runner.h"
-#include "daemon/schedule.h"
-#include "util/error.h"
+/* The state machine, and the lists and counts that follow from the jobs' states. */
+#include "daemon/job_array.h"
+#include "daemon/queue_parts.h"
 #include "util/text.h"
 
-static const struct timeval RETRY_DELAY = {.tv_sec = 1};
-
-struct Queue {
-    Daemon *daemon;
-    GHashTable *jobs; /* from a pointer to its id to the Job, which it owns */
-    GPtrArray *pending;
-    GPtrArray *running;
-    GPtrArray *unsaved;
-    int64_t last_id;
-    struct event *turn;
-    struct event *retry;
-    char *problem; /* the latest hindrance, which is logged once however long it lasts */
-    bool is_hindered;
-    QueueTurnFunc *on_turn;
-    void *data;
-};
-
-static GPtrArray *list_for(const Queue *queue, JobState state)
+static GPtrArray *list_for(const Queue *queue, const Job *job)
 {
-    if (state == JOB_PENDING)
+    if (job->state == JOB_PENDING && job->block == BLOCK_NONE)
         return queue->pending;
-    return state == JOB_RUNNING ? queue->running : NULL;
+    return job->state == JOB_RUNNING ? queue->running : NULL;
 }
 
 /* Returns the position of the first job whose id is at least @id. */
@@ -47,172 +26,209 @@ static unsigned position_of(const GPtrArray *list, int64_t id)
     return low;
 }
 
-static void enlist(Queue *queue, Job *job)
+/* Enters the job in its list and counts if @sign is 1, and takes it out if that is -1. */
+static void book(Queue *queue, Job *job, int sign)
 {
-    GPtrArray *list = list_for(queue, job->state);
+    GPtrArray *list = list_for(queue, job);
 
-    if (list)
+    if (job->array || job_has_ended(job))
+        return;
+    if (list && sign > 0)
         g_ptr_array_insert(list, (int)position_of(list, job->id), job);
-}
-
-static void delist(Queue *queue, const Job *job)
-{
-    GPtrArray *list = list_for(queue, job->state);
-
-    if (list)
+    else if (list)
         g_ptr_array_remove_index(list, position_of(list, job->id));
+    g_hash_table_insert(queue->counts, GUINT_TO_POINTER(job->uid),
+                        GUINT_TO_POINTER(queue_count(queue, job->uid) + sign));
+    if (!job->head)
+        return;
+
+    JobArray *array = job->head->array;
+    array->counts[job->state] += sign;
+    array->n_admitted += list ? sign : 0;
+    if (job->block == BLOCK_ARRAY_LIMIT) {
+        array->n_throttled += sign;
+        array->first_throttled_id = MIN(array->first_throttled_id, job->id);
+    }
+    if (array->limit)
+        g_hash_table_add(queue->unfilled_arrays, job->head);
 }
 
-static void take_job(Job *job, void *data)
+/* The tasks of an array with a limit all start out blocked, and each turn admits the first. */
+static Block find_block(Queue *queue, const Job *job)
+{
+    if (!job_is_waiting(job) || job->array)
+        return BLOCK_NONE;
+    if (!dependents_are_met(queue->dependents, job))
+        return BLOCK_DEPENDENCY;
+    if (job->state == JOB_PENDING && job->head && job->head->array->limit)
+        return BLOCK_ARRAY_LIMIT;
+    return BLOCK_NONE;
+}
+
+static void set_block(Queue *queue, Job *job, Block block)
+{
+    job->revision++;
+    if (block == job->block)
+        return;
+    book(queue, job, -1);
+    job->block = block;
+    book(queue, job, 1);
+}
+
+void queue_review(Queue *queue, Job *job)
+{
+    set_block(queue, job, find_block(queue, job));
+}
+
+void queue_fill_arrays(Queue *queue)
+{
+    g_autoptr(GList) heads = g_hash_table_get_keys(queue->unfilled_arrays);
+
+    for (const GList *link = heads; link; link = link->next) {
+        JobArray *array = ((Job *)link->data)->array;
+
+        while (array->n_throttled > 0 && array->n_admitted < array->limit) {
+            Job *task = queue_find(queue, array->first_throttled_id);
+
+            if (task && task->block == BLOCK_ARRAY_LIMIT)
+                set_block(queue, task, BLOCK_NONE);
+            array->first_throttled_id++;
+        }
+    }
+    g_hash_table_remove_all(queue->unfilled_arrays);
+}
+
+static void remember(Job *job, void *data)
 {
     Queue *queue = data;
 
     g_hash_table_insert(queue->jobs, &job->id, job);
-    enlist(queue, job);
+    job->link.data = job;
+    g_queue_push_tail_link(&queue->all, &job->link);
+    job->head = queue_find(queue, job->array_id);
+    if (job->array)
+        job->array->first_throttled_id = G_MAXINT64;
 }
 
-static void forget_job(Queue *queue, Job *job)
+void queue_forget(Queue *queue, Job *job)
 {
-    delist(queue, job);
+    book(queue, job, -1);
+    if (job->dependency)
+        dependents_remove(queue->dependents, job);
+    g_hash_table_remove(queue->unfilled_arrays, job);
+    g_queue_unlink(&queue->all, &job->link);
     g_hash_table_remove(queue->jobs, &job->id);
 }
 
-void queue_ask_for_turn(Queue *queue)
+static void take_new(Queue *queue, Job *job)
 {
-    /* It runs after the events that are ready now, so that they share one commit. */
-    event_active(queue->turn, 0, 0);
-}
-
-void queue_save_later(Queue *queue, Job *job)
-{
-    if (!job->is_unsaved)
-        g_ptr_array_add(queue->unsaved, job);
-    job->is_unsaved = true;
+    queue->last_id = job->id;
+    job->is_new = true;
+    remember(job, queue);
+    if (job->dependency)
+        dependents_add(queue->dependents, job);
+    job->block = find_block(queue, job);
+    book(queue, job, 1);
+    queue_save_later(queue, job);
 }
 
 int64_t queue_submit(Queue *queue, Job *job, const Launch *launch)
 {
-    job->id = ++queue->last_id;
+    job->id = queue->last_id + 1;
     job->submitted_at = job_clock();
     job->unsaved_launch = launch_to_text(launch);
-    take_job(job, queue);
-    queue_save_later(queue, job);
+    take_new(queue, job);
+    for (unsigned i = 0; job->array && i < job->array->indices->len; i++)
+        take_new(queue, job_array_make_task(job, i));
     queue_ask_for_turn(queue);
     return job->id;
 }
 
+static void publish(Queue *queue, Job *job)
+{
+    job->revision++;
+    dependents_note(queue->dependents, job);
+    queue_save_later(queue, job);
+    if (job->array ? job_has_ended(job) && job->is_watched
+                   : job->state == JOB_RUNNING || job->is_watched)
+        queue_ask_for_turn(queue);
+    else
+        commit_ask_for_idle_turn(queue);
+}
+
+static void end_array(Queue *queue, Job *head)
+{
+    const JobArray *array = head->array;
+    unsigned n_tasks = array->indices->len;
+
+    head->ended_at = job_clock();
+    head->exit_code = array->failed_id ? array->failed_exit_code : 0;
+    if (array->failed_id)
+        head->reason = g_strdup_printf(
+            "%u of its %u task%s did not complete; the first is %" G_GINT64_FORMAT "_%u",
+            n_tasks - array->counts[JOB_COMPLETED], n_tasks, text_plural(n_tasks), head->id,
+            g_array_index(array->indices, unsigned, array->failed_id - head->id - 1));
+    for (unsigned i = 0; i < queue->observers->len; i++) {
+        const QueueObserver *observer = &g_array_index(queue->observers, QueueObserver, i);
+
+        if (observer->on_array_end)
+            observer->on_array_end(head, observer->data);
+    }
+}
+
+static void sum_up(Queue *queue, Job *head, const Job *task)
+{
+    if (job_has_ended(task)) {
+        head->array->counts[task->state]++;
+        job_array_note_end(head, task);
+    }
+    if (head->started_at == 0)
+        head->started_at = task->started_at;
+    head->state = job_array_state(head->array);
+    if (job_has_ended(head))
+        end_array(queue, head);
+    publish(queue, head);
+}
+
 void queue_set_state(Queue *queue, Job *job, JobState state, const char *reason)
 {
-    g_assert(!job_has_ended(job) && state != job->state && !job->run);
+    JobState before = job->state;
 
-    delist(queue, job);
+    g_assert(!job_has_ended(job) && state != before && !job->run && !job->array);
+    book(queue, job, -1);
     job->state = state;
-    enlist(queue, job);
-    job->revision++;
+    job->block = find_block(queue, job);
+    book(queue, job, 1);
     g_free(job->reason);
     job->reason = reason ? text_safe(reason) : NULL;
-    if (state == JOB_PENDING) {
+    if (state == JOB_RUNNING)
+        job->started_at = job_clock();
+    else if (job_has_ended(job) && job->ended_at == 0)
+        job->ended_at = job_clock();
+
+    for (unsigned i = 0; i < queue->observers->len; i++) {
+        const QueueObserver *observer = &g_array_index(queue->observers, QueueObserver, i);
+
+        if (observer->on_state)
+            observer->on_state(job, before, observer->data);
+    }
+    if (job_is_waiting(job)) {
         g_clear_pointer(&job->grants, g_free);
         job->n_grants = 0;
-        job->started_at = 0;
-    } else if (state == JOB_RUNNING) {
-        job->started_at = job_clock();
-    } else if (job->ended_at == 0) {
-        job->ended_at = job_clock();
+        job->started_at = job->ended_at = 0;
+        job->exit_code = JOB_NO_EXIT_CODE;
+        job->earlier_gpu_time_s = job->gpu_time_s;
     }
-    queue_save_later(queue, job);
-    queue_ask_for_turn(queue);
+    publish(queue, job);
+    if (job->head)
+        sum_up(queue, job->head, job);
 }
 
-static void touch_pending(Queue *queue)
+void queue_update(Queue *queue, Job *job)
 {
-    for (unsigned i = 0; i < queue->pending->len; i++)
-        ((Job *)queue->pending->pdata[i])->revision++;
-}
-
-void queue_hinder(Queue *queue, const char *problem)
-{
-    if (queue->is_hindered)
-        return;
-
-    char *safe = text_safe(problem);
-    if (g_strcmp0(safe, queue->problem) != 0)
-        say("no job can start for now: %s", safe);
-    g_free(queue->problem);
-    queue->problem = safe;
-    queue->is_hindered = true;
-    touch_pending(queue);
-    evtimer_add(queue->retry, &RETRY_DELAY);
-}
-
-static void on_retry(evutil_socket_t fd, short events, void *data)
-{
-    Queue *queue = data;
-
-    queue->is_hindered = false;
-    touch_pending(queue);
-    queue_ask_for_turn(queue);
-}
-
-/* Does what the job's new state, now on disk, calls for. */
-static void act_on_state(Queue *queue, Job *job)
-{
-    if (job->state == JOB_RUNNING && !job->run) {
-        runner_start(queue->daemon, job);
-    } else if (job_has_ended(job)) {
-        /* Until now they were the only record of its end. */
-        job_files_remove_transient(queue->daemon->config, job->id);
-        forget_job(queue, job);
-    }
-}
-
-/* Takes back what must not happen unrecorded. All else stays to be saved by a later turn. */
-static void undo_unsaved(Queue *queue)
-{
-    for (unsigned i = queue->unsaved->len; i-- > 0;) {
-        Job *job = queue->unsaved->pdata[i];
-
-        if (job->unsaved_launch) {
-            g_ptr_array_remove_index_fast(queue->unsaved, i);
-            forget_job(queue, job);
-        } else if (job->state == JOB_RUNNING && !job->run) {
-            queue_set_state(queue, job, JOB_PENDING, NULL);
-        }
-    }
-}
-
-static bool commit(Queue *queue, GError **error)
-{
-    if (queue->unsaved->len == 0)
-        return true;
-    if (!store_save(queue->daemon->store, queue->unsaved, error)) {
-        undo_unsaved(queue);
-        return false;
-    }
-
-    g_autoptr(GPtrArray) saved = queue->unsaved;
-    queue->unsaved = g_ptr_array_new();
-    for (unsigned i = 0; i < saved->len; i++) {
-        Job *job = saved->pdata[i];
-
-        job->is_unsaved = false;
-        g_clear_pointer(&job->unsaved_launch, g_free);
-        act_on_state(queue, job);
-    }
-    return true;
-}
-
-static void on_turn_due(evutil_socket_t fd, short events, void *data)
-{
-    Queue *queue = data;
-    g_autoptr(GError) error = NULL;
-
-    if (!queue->is_hindered)
-        schedule_pending(queue->daemon);
-    if (!commit(queue, &error))
-        queue_hinder(queue, error->message);
-    if (queue->on_turn)
-        queue->on_turn(error, queue->data);
+    queue->n_updates++;
+    queue_review(queue, job);
+    publish(queue, job);
 }
 
 Queue *queue_new(Daemon *daemon, GError **error)
@@ -224,36 +240,50 @@ Queue *queue_new(Daemon *daemon, GError **error)
         .jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)job_free),
         .pending = g_ptr_array_new(),
         .running = g_ptr_array_new(),
-        .unsaved = g_ptr_array_new(),
+        .counts = g_hash_table_new(NULL, NULL),
+        .unfilled_arrays = g_hash_table_new(NULL, NULL),
+        .dependents = dependents_new(queue, daemon->store),
+        .observers = g_array_new(FALSE, FALSE, sizeof(QueueObserver)),
         .last_id = store_last_id(daemon->store),
-        .turn = event_new(daemon->base, -1, 0, on_turn_due, queue),
-        .retry = evtimer_new(daemon->base, on_retry, queue),
     };
-    if (!store_each_job(daemon->store, false, take_job, queue, error))
-        g_clear_pointer(&queue, queue_free);
+    commit_set_up(queue);
+    if (!store_each_job(daemon->store, false, remember, queue, error)) {
+        queue_free(queue);
+        return NULL;
+    }
+    /* First, since a dependency on an array may ask how many of its tasks wait. */
+    for (const GList *link = queue->all.head; link; link = link->next) {
+        Job *job = link->data;
+
+        job->block = job_is_waiting(job) ? BLOCK_DEPENDENCY : BLOCK_NONE;
+        book(queue, job, 1);
+    }
+    for (const GList *link = queue->all.head; link; link = link->next) {
+        Job *job = link->data;
+
+        if (job->dependency)
+            dependents_add(queue->dependents, job);
+        queue_review(queue, job);
+    }
     return queue;
 }
 
 void queue_free(Queue *queue)
 {
-    g_autoptr(GError) error = NULL;
-
-    if (queue->unsaved->len > 0 && !store_save(queue->daemon->store, queue->unsaved, &error))
-        say("%s", error->message);
-    event_free(queue->turn);
-    event_free(queue->retry);
+    commit_tear_down(queue);
+    dependents_free(queue->dependents);
+    g_array_unref(queue->observers);
+    g_hash_table_unref(queue->unfilled_arrays);
+    g_hash_table_unref(queue->counts);
     g_ptr_array_unref(queue->pending);
     g_ptr_array_unref(queue->running);
-    g_ptr_array_unref(queue->unsaved);
     g_hash_table_unref(queue->jobs);
-    g_free(queue->problem);
     g_free(queue);
 }
 
-void queue_observe(Queue *queue, QueueTurnFunc *on_turn, void *data)
+void queue_add_observer(Queue *queue, const QueueObserver *observer)
 {
-    queue->on_turn = on_turn;
-    queue->data = data;
+    g_array_append_vals(queue->observers, observer, 1);
 }
 
 Job *queue_find(const Queue *queue, int64_t id)
@@ -271,7 +301,35 @@ const GPtrArray *queue_running(const Queue *queue)
     return queue->running;
 }
 
-const char *queue_hindrance(const Queue *queue)
+const GQueue *queue_all(const Queue *queue)
 {
-    return queue->is_hindered ? queue->problem : NULL;
+    return &queue->all;
+}
+
+unsigned queue_n_updates(const Queue *queue)
+{
+    return queue->n_updates;
+}
+
+unsigned queue_count(const Queue *queue, uid_t uid)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(queue->counts, GUINT_TO_POINTER(uid)));
+}
+
+Dependents *queue_dependents(const Queue *queue)
+{
+    return queue->dependents;
+}
+
+char *queue_explain_block(const Queue *queue, const Job *job)
+{
+    if (job->state == JOB_HELD)
+        return g_strdup(job->is_held_by_admin ? "held until an administrator releases it"
+                                              : "held until it is released");
+    if (job->array)
+        return g_strdup("its tasks are waiting");
+    if (job->block == BLOCK_ARRAY_LIMIT)
+        return g_strdup_printf("its array runs at most %u task%s at once", job->head->array->limit,
+                               text_plural(job->head->array->limit));
+    return job->block == BLOCK_DEPENDENCY ? dependents_explain(queue->dependents, job) : NULL;
 }

@@ -1,39 +1,87 @@
 /*
  * The jobs that have not ended, and the one way to change them.
  *
- * A change is made in memory and asks for a turn. A turn runs placement, commits every change at
- * once, and only then acts on the new states and lets replies go out. So a program never starts,
- * and a submission is never acknowledged, before the store knows.
+ * A change is made in memory and asks for a turn. A turn settles dependencies, runs placement,
+ * commits every change at once, and only then acts on the new states and lets replies go out. So a
+ * program never starts, and a submission is never acknowledged, before the store knows.
  */
 #pragma once
 
 #include "daemon/daemon.h"
+#include "daemon/dependents.h"
 
-/* Called at the end of every turn. If @error is set, the turn's new jobs have been dropped. */
+/* Called at the end of a turn. If @error is set, the turn's new jobs have been dropped. */
 typedef void QueueTurnFunc(const GError *error, void *data);
+
+/* For a module that follows the jobs, or keeps tables of its own. Any function may be NULL. */
+typedef struct {
+    /*
+     * The job, which is never an array's head, has left the state @before. It has started if it is
+     * now JOB_RUNNING; it has stopped if it was, and then still has its grants and started_at. A
+     * start that cannot be committed is taken back at once. This must not change any job's state.
+     */
+    void (*on_state)(Job *job, JobState before, void *data);
+    /* The same for an array's head, once all its tasks have ended. */
+    void (*on_array_end)(Job *head, void *data);
+    /* Writes what the module has unsaved, within each commit. That may yet be rolled back. */
+    StoreWriteFunc *on_save;
+    /* What on_save wrote is on disk. */
+    void (*on_saved)(void *data);
+    void *data;
+} QueueObserver;
 
 /* Loads the jobs that had not ended. The caller frees the result. */
 Queue *queue_new(Daemon *daemon, GError **error);
 
-/* Saves what is unsaved. The jobs' runs must have been let go. */
+/* Saves what is unsaved. The jobs' runs must have been let go, and observers must still live. */
 void queue_free(Queue *queue);
 
 void queue_observe(Queue *queue, QueueTurnFunc *on_turn, void *data);
 
+/* Copies @observer. Add it before runner_adopt_all(), which ends jobs. */
+void queue_add_observer(Queue *queue, const QueueObserver *observer);
+
 /* Returns the job if it is in memory. One that has ended stays only until it is committed. */
 Job *queue_find(const Queue *queue, int64_t id);
 
-/* These list Job by rising id, and change with the jobs' states. */
+/*
+ * These list Job by rising id, and change with the jobs' states. The pending ones are only those
+ * that may start now: not held, with their dependency met, and within their array's limit.
+ */
 const GPtrArray *queue_pending(const Queue *queue);
 const GPtrArray *queue_running(const Queue *queue);
 
-/* Takes and queues a new @job, and returns its id. */
+/* Lists all that is in memory by rising id, with the blocked jobs and the heads of arrays. */
+const GQueue *queue_all(const Queue *queue);
+
+/* Grows whenever a job in queue_pending() or queue_running() is changed by queue_update(). */
+unsigned queue_n_updates(const Queue *queue);
+
+/* Returns how many jobs and tasks of the user's have not ended. */
+unsigned queue_count(const Queue *queue, uid_t uid);
+
+/* Returns why a waiting job is not in queue_pending(), or NULL if it is. The caller frees it. */
+char *queue_explain_block(const Queue *queue, const Job *job);
+
+Dependents *queue_dependents(const Queue *queue);
+
+/* Takes and queues a new pending or held @job, with its tasks if it has any. Returns its id. */
 int64_t queue_submit(Queue *queue, Job *job, const Launch *launch);
 
+/* Not for an array's head, whose state follows from its tasks. */
 void queue_set_state(Queue *queue, Job *job, JobState state, const char *reason);
+
+/* Decides anew whether a pending job is blocked. */
+void queue_review(Queue *queue, Job *job);
+
+/* Saves and acts on a change to the job's name, request, launch, dependency or array limit. */
+void queue_update(Queue *queue, Job *job);
 
 /* Has a job's other fields saved by the next turn. */
 void queue_save_later(Queue *queue, Job *job);
+
+/* Has the observers' tables saved within a moment, even if no job changes. */
+void queue_save_tables(Queue *queue);
 
 void queue_ask_for_turn(Queue *queue);
 

@@ -1,6 +1,7 @@
 /* Reads and checks a job's request. Whether this machine can meet it is for admission.c. */
 #include "daemon/request.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "page/job_page.h"
@@ -29,6 +30,13 @@ static bool check(const Request *request, GError **error)
                     WEIGHT_MAX);
     if (request->time_limit_s < 0 || request->time_limit_s > MAX_DURATION_S)
         return fail(error, ERROR_USAGE, "the time limit must lie between 0 and ten years");
+    if (request->priority < PRIORITY_MIN || request->priority > PRIORITY_MAX)
+        return fail(error, ERROR_USAGE,
+                    "the priority must lie between %d and %d, or %d for an administrator",
+                    PRIORITY_MIN, PRIORITY_USER_MAX, PRIORITY_MAX);
+    if (request->warning_signal < 0 || request->warning_signal >= NSIG ||
+        request->warning_lead_s < 0 || request->warning_lead_s > MAX_DURATION_S)
+        return fail(error, ERROR_USAGE, "the warning signal or its lead is out of range");
     if (demand->types && strlen(demand->types) > MAX_TYPES_LENGTH)
         return fail(error, ERROR_USAGE, "the list of GPU types is longer than %d bytes",
                     MAX_TYPES_LENGTH);
@@ -40,43 +48,95 @@ static bool check(const Request *request, GError **error)
     return true;
 }
 
+static int to_int(json_int_t number)
+{
+    return (int)CLAMP(number, G_MININT, G_MAXINT);
+}
+
 bool request_from_json(Request *request, json_t *object, GError **error)
 {
-    json_int_t n_gpus = 1, min_total_bytes = 0, mem_bytes = 0;
+    json_int_t n_gpus = 1, min_total_bytes = 0, mem_bytes = 0, host_mem_bytes = 0, n_cpus = 0;
+    json_int_t priority = 0, retries = 0, warning_signal = 0;
+    int restartable = false;
     const char *types = "";
     json_error_t cause;
 
     *request = (Request){.weight = 1};
     if (object &&
-        json_unpack_ex(object, &cause, JSON_STRICT, "{s?I s?s s?I s?I s?F s?F s?F s?F}", "n_gpus",
+        json_unpack_ex(object, &cause, JSON_STRICT,
+                       "{s?I s?s s?I s?I s?F s?F s?F s?F s?I s?I s?I s?I s?b s?I s?F}", "n_gpus",
                        &n_gpus, "gpu_types", &types, "min_gpu_mem_bytes", &min_total_bytes,
                        "gpu_mem_bytes", &mem_bytes, "gpu_mem_fraction",
                        &request->demand.mem_fraction, "weight", &request->weight, "gpu_limit",
-                       &request->gpu_limit, "time_limit_s", &request->time_limit_s) < 0)
+                       &request->gpu_limit, "time_limit_s", &request->time_limit_s, "n_cpus",
+                       &n_cpus, "host_mem_bytes", &host_mem_bytes, "priority", &priority, "retries",
+                       &retries, "restartable", &restartable, "warning_signal", &warning_signal,
+                       "warning_lead_s", &request->warning_lead_s) < 0)
         return fail(error, ERROR_USAGE, "malformed \"request\": %s", cause.text);
+    if (n_cpus < 0 || n_cpus > MAX_CPUS)
+        return fail(error, ERROR_USAGE, "a job can have from 0 to %d CPUs", MAX_CPUS);
+    if (retries < 0 || retries > MAX_RETRIES)
+        return fail(error, ERROR_USAGE, "a job can have from 0 to %d retries", MAX_RETRIES);
     if (n_gpus < 0 || n_gpus > PAGE_MAX_DEVICES)
         return fail(error, ERROR_USAGE, "a job can have from 0 to %d GPUs, not %lld",
                     PAGE_MAX_DEVICES, n_gpus);
-    if (!is_size(min_total_bytes) || !is_size(mem_bytes))
+    if (!is_size(min_total_bytes) || !is_size(mem_bytes) || !is_size(host_mem_bytes))
         return fail(error, ERROR_USAGE, "a size must lie between 0 and 1024 TiB");
 
     request->demand.n_gpus = (unsigned)n_gpus;
     request->demand.types = *types ? g_ascii_strdown(types, -1) : NULL;
     request->demand.min_total_bytes = (uint64_t)min_total_bytes;
     request->demand.mem_bytes = (uint64_t)mem_bytes;
+    request->host_mem_bytes = (uint64_t)host_mem_bytes;
+    request->n_cpus = (unsigned)n_cpus;
+    request->priority = to_int(priority);
+    request->retries = (unsigned)retries;
+    request->restartable = restartable;
+    request->warning_signal = to_int(warning_signal);
     return check(request, error);
 }
 
+static void put_integer(json_t *object, const char *key, int64_t number)
+{
+    if (number != 0)
+        json_object_set_new_nocheck(object, key, json_integer(number));
+}
+
+static void put_real(json_t *object, const char *key, double number)
+{
+    if (number != 0)
+        json_object_set_new_nocheck(object, key, json_real(number));
+}
+
+/* Defaults are left out, since every task of an array has a copy in the store. */
 json_t *request_to_json(const Request *request)
 {
     const Demand *demand = &request->demand;
+    json_t *object = json_pack("{s:i s:s*}", "n_gpus", demand->n_gpus, "gpu_types", demand->types);
 
-    return json_pack("{s:i s:s s:o s:o s:f s:f s:f s:f}", "n_gpus", demand->n_gpus, "gpu_types",
-                     demand->types ? demand->types : "", "min_gpu_mem_bytes",
-                     json_from_size(demand->min_total_bytes), "gpu_mem_bytes",
-                     json_from_size(demand->mem_bytes), "gpu_mem_fraction", demand->mem_fraction,
-                     "weight", request->weight, "gpu_limit", request->gpu_limit, "time_limit_s",
-                     request->time_limit_s);
+    put_integer(object, "min_gpu_mem_bytes", (int64_t)demand->min_total_bytes);
+    put_integer(object, "gpu_mem_bytes", (int64_t)demand->mem_bytes);
+    put_real(object, "gpu_mem_fraction", demand->mem_fraction);
+    put_real(object, "weight", request->weight == 1 ? 0 : request->weight);
+    put_real(object, "gpu_limit", request->gpu_limit);
+    put_real(object, "time_limit_s", request->time_limit_s);
+    put_integer(object, "n_cpus", request->n_cpus);
+    put_integer(object, "host_mem_bytes", (int64_t)request->host_mem_bytes);
+    put_integer(object, "priority", request->priority);
+    put_integer(object, "retries", request->retries);
+    put_integer(object, "warning_signal", request->warning_signal);
+    put_real(object, "warning_lead_s", request->warning_lead_s);
+    if (request->restartable)
+        json_object_set_new_nocheck(object, "restartable", json_true());
+    return object;
+}
+
+Request request_copy(const Request *request)
+{
+    Request copy = *request;
+
+    copy.demand.types = g_strdup(request->demand.types);
+    return copy;
 }
 
 void request_clear(Request *request)

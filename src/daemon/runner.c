@@ -210,7 +210,7 @@ static char *page_path(const Daemon *daemon, const Job *job)
 void runner_start(Daemon *daemon, Job *job)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Launch) launch = store_load_launch(daemon->store, job->id, &error);
+    g_autoptr(Launch) launch = store_load_launch(daemon->store, job_launch_id(job), &error);
     g_autofree char *page = page_path(daemon, job);
     Run *run = run_new(daemon, job);
 

@@ -1,10 +1,18 @@
-/* The jobs on disk, in SQLite. What store_save() has accepted survives a loss of power. */
+/* The jobs on disk, in SQLite. What store_transact() has accepted survives a loss of power. */
 #pragma once
+
+#include <sqlite3.h>
 
 #include "daemon/job.h"
 #include "daemon/launch.h"
 
 typedef struct Store Store;
+
+/* One use of a prepared statement. With g_autoptr it is reset when the use goes out of scope. */
+typedef sqlite3_stmt Query;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Query, sqlite3_reset)
+
+typedef bool StoreWriteFunc(Store *store, void *data, GError **error);
 
 /* Takes @job. */
 typedef void StoreJobFunc(Job *job, void *data);
@@ -17,12 +25,37 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 /* Returns the highest id that had been used when the store was opened. */
 int64_t store_last_id(const Store *store);
 
-/* Writes all of @jobs, with any unsaved launches, or none of them. */
-bool store_save(Store *store, const GPtrArray *jobs, GError **error);
+const char *store_path(const Store *store);
+
+/*
+ * Gives a @module tables of its own. Entry N of @migrations takes them from version N to N + 1; a
+ * store with a later version is refused. Write to them from a QueueObserver's on_save.
+ */
+bool store_add_tables(Store *store, const char *module, const char *const *migrations,
+                      size_t n_migrations, GError **error);
+
+/* Returns the statement for the string constant @sql, or NULL. The store prepares it once. */
+Query *store_query(Store *store, const char *sql, GError **error);
+
+/* Runs a statement that returns no rows, and resets it. */
+bool store_run(Store *store, Query *query, GError **error);
+
+/* Sets SQLite's latest error, as "cannot @action PATH", and returns false. */
+bool store_fail(const Store *store, const char *action, GError **error);
+
+/* Commits all that @write writes, or none of it. */
+bool store_transact(Store *store, StoreWriteFunc *write, void *data, GError **error);
+
+/* Writes the job, with its launch if that is unsaved. */
+bool store_put_job(Store *store, const Job *job, GError **error);
 
 /* These fail with ERROR_NOT_FOUND for an unknown id. The caller frees the result. */
 Job *store_load_job(Store *store, int64_t id, GError **error);
 Launch *store_load_launch(Store *store, int64_t id, GError **error);
 
-/* Calls @func for every job that has not ended, or for all, by rising id. */
+/*
+ * Calls @func by rising id for all that has not ended, the heads of arrays included; or,
+ * @with_ended, for every job and task there is, without the heads.
+ */
 bool store_each_job(Store *store, bool with_ended, StoreJobFunc *func, void *data, GError **error);
+bool store_each_task(Store *store, const Job *head, StoreJobFunc *func, void *data, GError **error);

@@ -75,6 +75,7 @@ static void send_job(Watch *watch)
 
         send_line(watch, line);
         watch->revision = job->revision;
+        job->is_watched = true;
     }
     if (!job || job_has_ended(job)) {
         watch_free(watch);

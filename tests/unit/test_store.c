@@ -48,6 +48,17 @@ static Job *make_job(int64_t id, JobState state)
     return job;
 }
 
+static bool put_all(Store *store, void *data, GError **error)
+{
+    const GPtrArray *jobs = data;
+
+    for (unsigned i = 0; i < jobs->len; i++) {
+        if (!store_put_job(store, jobs->pdata[i], error))
+            return false;
+    }
+    return true;
+}
+
 /* Takes the NULL-terminated @jobs. */
 static bool save(const char *path, Job *const *jobs)
 {
@@ -56,7 +67,7 @@ static bool save(const char *path, Job *const *jobs)
 
     for (; *jobs; jobs++)
         g_ptr_array_add(batch, *jobs);
-    return store_save(store, batch, NULL);
+    return store_transact(store, put_all, batch, NULL);
 }
 
 static void note_id(Job *job, void *ids)
