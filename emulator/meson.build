@@ -32,7 +32,7 @@ emulated_cuda = shared_library('cuda',
     install_dir: emulator_dir)
 
 emulated_nvml = shared_library('nvidia-ml',
-    'nvml/inventory.c', 'nvml/readings.c', 'nvml/unsupported.c',
+    'nvml/events.c', 'nvml/inventory.c', 'nvml/readings.c', 'nvml/topology.c', 'nvml/unsupported.c',
     soversion: '1',
     include_directories: emulator_inc,
     link_with: emulated_machine,
@@ -44,10 +44,11 @@ emulated_nvml = shared_library('nvidia-ml',
     install: true,
     install_dir: emulator_dir)
 
-executable('setup',
-    'setup.c',
-    include_directories: emulator_inc,
-    link_with: emulated_machine,
-    install: true,
-    install_dir: emulator_dir,
-    install_rpath: '$ORIGIN/../deps')
+foreach tool : ['inject', 'setup']
+    executable(tool, tool + '.c',
+        include_directories: emulator_inc,
+        link_with: emulated_machine,
+        install: true,
+        install_dir: emulator_dir,
+        install_rpath: '$ORIGIN/../deps')
+endforeach

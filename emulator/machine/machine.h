@@ -17,7 +17,7 @@
 
 #define MACHINE_VARIABLE "FAIRSLICE_EMULATOR"
 #define MACHINE_FILE "machine"
-#define MACHINE_MAGIC UINT64_C(0x01756d6573726166) /* the top byte is the layout's version */
+#define MACHINE_MAGIC UINT64_C(0x02756d6573726166) /* the top byte is the layout's version */
 #define MACHINE_IN_USE_BYTE 0                      /* every user holds a shared lock on it */
 
 #define MAX_GPUS 64
@@ -25,6 +25,8 @@
 #define RUN_HISTORY 256
 #define UUID_TEXT_SIZE 41
 #define BOOT_ID_SIZE 36
+#define XID_HISTORY 64
+#define NVLINK_SWITCH MAX_GPUS
 
 /* The process that owns a slot, or 0. */
 typedef _Atomic uint64_t Owner;
@@ -47,7 +49,16 @@ typedef struct {
     Timeline drafts[2];    /* the owner writes the one that is not published */
 } ContextSlot;
 
+/* What the inject tool has done to a GPU. */
 typedef struct {
+    _Atomic bool is_lost;
+    _Atomic uint64_t n_xids;
+    _Atomic uint32_t xids[XID_HISTORY];           /* a ring */
+    _Atomic uint8_t n_nvlinks[NVLINK_SWITCH + 1]; /* to each GPU, and to a switch */
+} Condition;
+
+typedef struct {
+    Condition condition;
     _Atomic uint64_t published; /* version * N_DRAFTS + the draft that is the timeline */
     _Atomic uint32_t n_accounts;
     Owner account_owners[MAX_PROCESSES];
@@ -73,6 +84,7 @@ typedef struct {
 typedef struct {
     MachineHeader header;
     _Atomic uint64_t n_processes;
+    _Atomic bool nvml_hangs;
     Gpu gpus[];
 } MachineFile;
 

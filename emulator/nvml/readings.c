@@ -9,11 +9,10 @@
 
 #define IDLE_CELSIUS 30
 #define PEAK_CELSIUS 70
-#define NO_INSTANCE 0xffffffffU
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
-    CHECK(device, memory);
+    CHECK_READING(device, memory);
     memory->total = device->model->mem_bytes;
     memory->used = accounts_used_bytes(device->machine, device->index) + DRIVER_RESERVE_BYTES;
     memory->free = memory->total - memory->used;
@@ -22,7 +21,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
 {
-    CHECK(device, memory);
+    CHECK_READING(device, memory);
     if (memory->version != nvmlMemory_v2)
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     memory->total = device->model->mem_bytes;
@@ -35,7 +34,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
                                                      nvmlProcessInfo_t *processes)
 {
-    CHECK(device, count);
+    CHECK_READING(device, count);
     if (*count > 0 && !processes)
         return NVML_ERROR_INVALID_ARGUMENT;
 
@@ -60,7 +59,7 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
                                                       nvmlProcessInfo_t *processes)
 {
-    CHECK(device, count);
+    CHECK_READING(device, count);
     *count = 0;
     return NVML_SUCCESS;
 }
@@ -87,21 +86,21 @@ static unsigned idle_milliwatts(nvmlDevice_t device)
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
 {
-    CHECK(device, utilization);
+    CHECK_READING(device, utilization);
     *utilization = (nvmlUtilization_t){.gpu = scale_by_load(device, 0, 100)};
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts)
 {
-    CHECK(device, milliwatts);
+    CHECK_READING(device, milliwatts);
     *milliwatts = scale_by_load(device, idle_milliwatts(device), peak_milliwatts(device));
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned *milliwatts)
 {
-    CHECK(device, milliwatts);
+    CHECK_READING(device, milliwatts);
     *milliwatts = peak_milliwatts(device);
     return NVML_SUCCESS;
 }
@@ -116,7 +115,7 @@ nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device,
 {
     Timeline timeline;
 
-    CHECK(device, millijoules);
+    CHECK_READING(device, millijoules);
     if (device->model->major < 7)
         return NVML_ERROR_NOT_SUPPORTED;
     channel_observe(device->machine, device->index, &timeline);
@@ -132,7 +131,7 @@ nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device,
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
                                       unsigned *celsius)
 {
-    CHECK(device, celsius);
+    CHECK_READING(device, celsius);
     if (sensor != NVML_TEMPERATURE_GPU)
         return NVML_ERROR_INVALID_ARGUMENT;
     *celsius = scale_by_load(device, IDLE_CELSIUS, PEAK_CELSIUS);

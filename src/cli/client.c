@@ -70,7 +70,9 @@ static bool exchange(Stream *stream, int fd, const char *method, const char *pat
     if (status == HTTP_OK)
         return true;
     if (status == HTTP_TOO_LARGE)
-        return fail(error, ERROR_USAGE, "the job's arguments and environment are too large");
+        return fail(
+            error, ERROR_USAGE,
+            "the job's arguments and environment are too large for the daemon's max_request");
 
     g_autoptr(json_t) reply = read_rest(stream);
     const char *message = json_get_string(reply, "error");

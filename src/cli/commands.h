@@ -5,10 +5,13 @@ typedef int Command(int argc, char **argv);
 
 Command command_cancel;
 Command command_daemon;
+Command command_drain;
 Command command_gpus;
 Command command_logs;
 Command command_ps;
+Command command_reload;
 Command command_run;
 Command command_show;
 Command command_submit;
+Command command_undrain;
 Command command_wait;

@@ -8,8 +8,9 @@
 #include "util/error.h"
 #include "util/text.h"
 
-static const char DOC[] = "List the GPUs, their jobs, and the processes that belong to no job.\v"
-                          "USED is measured; RESERVED is what running jobs were promised.";
+static const char DOC[] =
+    "List the GPUs, their jobs, and the processes that fairslice does not control.\v"
+    "USED is measured; RESERVED is what running jobs were promised.";
 
 static const struct argp_option OPTIONS[] = {ARGP_JSON, {0}};
 
@@ -20,6 +21,11 @@ static void add_gpu(Table *table, const json_t *gpu)
     table_start_row(table);
     table_add(table, 0, "%d", (int)json_get_int(gpu, "index"));
     table_add(table, 0, "%s", json_get_string(gpu, "type"));
+    if (json_has(gpu, "problem") && json_array_size(json_object_get(gpu, "jobs")) > 0) {
+        table_add(table, 0, "takes no more jobs: %s; still runs %s",
+                  json_get_string(gpu, "problem"), jobs);
+        return;
+    }
     if (json_has(gpu, "problem")) {
         table_add(table, 0, "takes no jobs: %s", json_get_string(gpu, "problem"));
         return;
@@ -34,6 +40,20 @@ static void add_gpu(Table *table, const json_t *gpu)
     table_add(table, 0, "%s", jobs);
 }
 
+/* Returns NULL for a process that keeps to its job's terms. The caller frees the result. */
+static char *describe_offence(const json_t *process)
+{
+    int64_t job = json_get_int(process, "job");
+
+    if (!job)
+        return g_strdup("belongs to no job");
+    if (json_is_true(json_object_get(process, "stray")))
+        return g_strdup_printf("job %" G_GINT64_FORMAT " was not given this GPU", job);
+    if (json_is_true(json_object_get(process, "escaped")))
+        return g_strdup_printf("outside the cap and share of job %" G_GINT64_FORMAT, job);
+    return NULL;
+}
+
 /* Returns how many it added. */
 static unsigned add_strangers(Table *table, const json_t *gpu)
 {
@@ -42,16 +62,19 @@ static unsigned add_strangers(Table *table, const json_t *gpu)
 
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *process = json_array_get(processes, i);
-        bool is_known = json_has(process, "user");
+        const char *user = json_get_string(process, "user");
+        const char *name = json_get_string(process, "name");
+        g_autofree char *offence = describe_offence(process);
 
-        if (json_has(process, "job"))
+        if (!offence)
             continue;
         table_start_row(table);
         table_add(table, 0, "%d", (int)json_get_int(gpu, "index"));
         table_add(table, 0, "%d", (int)json_get_int(process, "pid"));
-        table_add(table, 0, "%s", is_known ? json_get_string(process, "user") : "?");
+        table_add(table, 0, "%s", user ? user : "?");
         table_add(table, 0, "%s", brief_size(process, "mem_bytes").text);
-        table_add(table, 0, "%s", is_known ? json_get_string(process, "name") : "?");
+        table_add(table, 0, "%s", name ? name : "?");
+        table_add(table, 0, "%s", offence);
         count++;
     }
     return count;
@@ -60,7 +83,7 @@ static unsigned add_strangers(Table *table, const json_t *gpu)
 static void print_gpus(const json_t *gpus)
 {
     g_autoptr(Table) table = table_new("GPU TYPE MEMORY RESERVED USED BUSY JOBS");
-    g_autoptr(Table) strangers = table_new("GPU PID USER MEMORY PROGRAM");
+    g_autoptr(Table) strangers = table_new("GPU PID USER MEMORY PROGRAM WHY");
     const char *note = json_get_string(json_array_get(gpus, 0), "note");
     unsigned n_strangers = 0;
 
@@ -70,7 +93,7 @@ static void print_gpus(const json_t *gpus)
     }
     table_print(table);
     if (n_strangers > 0) {
-        puts("\nProcesses that belong to no job:");
+        puts("\nProcesses that fairslice does not control:");
         table_print(strangers);
     }
     if (note) {

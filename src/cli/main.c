@@ -26,6 +26,9 @@ static const struct {
     {"wait", command_wait, "wait for jobs to end"},
     {"cancel", command_cancel, "stop jobs"},
     {"gpus", command_gpus, "list the GPUs and who is on them"},
+    {"drain", command_drain, "start no more jobs on a GPU"},
+    {"undrain", command_undrain, "let jobs start on it again"},
+    {"reload", command_reload, "make the daemon read its config file again"},
     {"demo", NULL, "see sharing at work, on real or emulated GPUs"},
     {"daemon", command_daemon, "run the scheduler in the foreground"},
 };

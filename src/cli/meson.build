@@ -2,6 +2,7 @@ executable('fairslice',
     'args.c', 'cancel.c', 'client.c', 'daemon.c', 'endpoint.c', 'follow.c', 'gpus.c',
     'job_options.c', 'logs.c', 'main.c', 'print.c', 'ps.c', 'run.c', 'show.c', 'submission.c',
     'submit.c', 'tail.c', 'wait.c',
+    'drain.c', 'reload.c',
     dependencies: [util_dep, placement_dep],
     install: true,
     install_rpath: bin_rpath)

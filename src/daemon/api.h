@@ -18,3 +18,8 @@ Handler api_interrupt_job;
 /* api_machine.c */
 Handler api_list_gpus;
 Handler api_show_daemon;
+
+/* api_admin.c */
+Handler api_drain_gpu;
+Handler api_undrain_gpu;
+Handler api_reload;

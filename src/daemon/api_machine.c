@@ -4,17 +4,38 @@
 #include <unistd.h>
 
 #include "daemon/census.h"
+#include "daemon/drains.h"
 #include "daemon/queue.h"
 #include "util/text.h"
 
-static json_t *view_tenant(const Tenant *tenant)
+static json_t *view_tenant(const Tenant *tenant, const Peer *peer)
 {
-    g_autofree char *name = tenant->is_visible ? text_safe(tenant->name) : NULL;
+    /* A program can put its arguments in its name, and those of a job are private. */
+    bool is_private = tenant->job_id && !peer->is_admin && tenant->uid != peer->credentials.uid;
+    g_autofree char *name = tenant->is_visible && !is_private ? text_safe(tenant->name) : NULL;
 
-    return json_pack("{s:i s:s? s:s? s:o s:o}", "pid", tenant->pid, "name", name, "user",
+    return json_pack("{s:i s:s? s:s? s:o s:o s:b s:b}", "pid", tenant->pid, "name", name, "user",
                      tenant->is_visible ? user_name(tenant->uid) : NULL, "mem_bytes",
                      json_from_size(tenant->mem_bytes), "job",
-                     tenant->job_id ? json_integer(tenant->job_id) : json_null());
+                     tenant->job_id ? json_integer(tenant->job_id) : json_null(), "stray",
+                     tenant->is_stray, "escaped", tenant->has_escaped);
+}
+
+static json_t *view_drain(const Drain *drain)
+{
+    if (!drain)
+        return json_null();
+    return json_pack("{s:s s:s? s:f}", "reason", drain->reason, "by", drain->by, "since",
+                     drain->since);
+}
+
+static json_t *view_links(const Inventory *inventory, unsigned index)
+{
+    json_t *links = json_array();
+
+    for (unsigned i = 0; i < inventory->n_gpus; i++)
+        json_array_append_new(links, json_integer(inventory->links[index][i]));
+    return links;
 }
 
 static void add_jobs(json_t *view, const Gpu *gpu, const GPtrArray *running)
@@ -36,7 +57,7 @@ static void add_jobs(json_t *view, const Gpu *gpu, const GPtrArray *running)
     json_object_set_new(view, "jobs", jobs);
 }
 
-static json_t *view_gpu(const Daemon *daemon, unsigned index)
+static json_t *view_gpu(const Daemon *daemon, unsigned index, const Peer *peer)
 {
     const Gpu *gpu = &monitor_inventory(daemon->monitor)->gpus[index];
     const GpuCensus *census = census_of(daemon->census, index);
@@ -52,11 +73,14 @@ static json_t *view_gpu(const Daemon *daemon, unsigned index)
     json_object_set_new(view, "mem_foreign_bytes", json_from_size(census->foreign_bytes));
     add_jobs(view, gpu, queue_running(daemon->queue));
     for (unsigned i = 0; i < census->tenants->len; i++)
-        json_array_append_new(processes, view_tenant(&g_array_index(census->tenants, Tenant, i)));
+        json_array_append_new(processes,
+                              view_tenant(&g_array_index(census->tenants, Tenant, i), peer));
     json_object_set_new(view, "processes", processes);
     json_object_set_new(view, "utilisation",
                         gpu->utilisation < 0 ? json_null() : json_real(gpu->utilisation));
     json_object_set_new(view, "problem", json_from_bytes(problem));
+    json_object_set_new(view, "drained", view_drain(drains_find(daemon->drains, gpu->uuid)));
+    json_object_set_new(view, "links", view_links(monitor_inventory(daemon->monitor), index));
     json_object_set_new(view, "note", json_from_bytes(daemon->config->note));
     return view;
 }
@@ -66,19 +90,36 @@ bool api_list_gpus(const Call *call, GError **error)
     json_t *gpus = json_array();
 
     for (unsigned i = 0; i < monitor_inventory(call->daemon->monitor)->n_gpus; i++)
-        json_array_append_new(gpus, view_gpu(call->daemon, i));
+        json_array_append_new(gpus, view_gpu(call->daemon, i, &call->peer));
     call_reply(call, gpus);
     return true;
+}
+
+static json_t *view_quota(unsigned quota)
+{
+    return quota == CONFIG_UNLIMITED ? json_null() : json_integer(quota);
+}
+
+static json_t *view_account(const Call *call)
+{
+    const Account *account = accounts_of(call->daemon->accounts, call->peer.credentials.uid);
+
+    return json_pack("{s:b s:f s:o s:o s:o s:o}", "admin", call->peer.is_admin, "weight",
+                     account->weight, "max_gpus", view_quota(account->max_gpus), "max_running",
+                     view_quota(account->max_running), "max_queued",
+                     view_quota(account->max_queued), "max_connections",
+                     view_quota(account->max_connections));
 }
 
 bool api_show_daemon(const Call *call, GError **error)
 {
     const Daemon *daemon = call->daemon;
 
-    call_reply(call, json_pack("{s:s s:i s:s s:o s:o s:o}", "version", FAIRSLICE_VERSION, "pid",
+    call_reply(call, json_pack("{s:s s:i s:s s:o s:o s:o s:o}", "version", FAIRSLICE_VERSION, "pid",
                                getpid(), "user", user_name(geteuid()), "state_dir",
                                json_from_bytes(daemon->config->state_dir), "note",
                                json_from_bytes(daemon->config->note), "driver_problem",
-                               json_from_bytes(monitor_problem(daemon->monitor))));
+                               json_from_bytes(monitor_problem(daemon->monitor)), "account",
+                               view_account(call)));
     return true;
 }

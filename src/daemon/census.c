@@ -113,7 +113,8 @@ static void check_member(const Round *round, Job *job, const Gpu *gpu, unsigned 
     /* The driver's list is older than the page, so one sighting proves nothing. */
     int64_t now_ns = clock_now_ns();
     tenant->unheld_since_ns = before && before->unheld_since_ns ? before->unheld_since_ns : now_ns;
-    if (now_ns - tenant->unheld_since_ns > ESCAPED_NS)
+    tenant->has_escaped = now_ns - tenant->unheld_since_ns > ESCAPED_NS;
+    if (tenant->has_escaped)
         job_warn(job, WARNING_ESCAPED,
                  "process %d (%s) used GPU %u outside the job's cap and share; keep LD_PRELOAD "
                  "and " PAGE_ENV " in its environment",

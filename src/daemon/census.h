@@ -13,6 +13,7 @@ typedef struct {
     char name[16];
     bool is_compute;
     bool is_stray;           /* on a GPU that its job was not given */
+    bool has_escaped;        /* its job's cap and share do not hold it */
     int64_t unheld_since_ns; /* since when its job's page has not known it, or 0 */
 } Tenant;
 

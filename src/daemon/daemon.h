@@ -20,6 +20,7 @@
 
 typedef struct Queue Queue;
 typedef struct Census Census;
+typedef struct Drains Drains;
 typedef struct Server Server;
 typedef struct Settings Settings;
 
@@ -35,5 +36,6 @@ typedef struct {
     Arbiter *arbiter;
     Queue *queue;
     Census *census;
+    Drains *drains;
     Server *server;
 } Daemon;

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "daemon/census.h"
+#include "daemon/drains.h"
 #include "daemon/job_env.h"
 #include "daemon/job_files.h"
 #include "daemon/queue.h"
@@ -58,6 +59,7 @@ static void on_gpu_news(void *data)
     Daemon *daemon = data;
     unsigned n_gpus = monitor_inventory(daemon->monitor)->n_gpus;
 
+    drains_update(daemon->drains);
     census_take(daemon);
     queue_ask_for_turn(daemon->queue);
     /* Not before, or the first GPU job would be refused for want of GPUs. */
@@ -96,6 +98,9 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     daemon->queue = queue_new(daemon, error);
     if (!daemon->queue)
         return false;
+    daemon->drains = drains_new(daemon, error);
+    if (!daemon->drains)
+        return false;
     daemon->server = server_new(daemon, error);
     if (!daemon->server)
         return false;
@@ -125,6 +130,7 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->queue, queue_free);
     g_clear_pointer(&daemon->arbiter, arbiter_free);
     g_clear_pointer(&daemon->monitor, monitor_free);
+    g_clear_pointer(&daemon->drains, drains_free);
     g_clear_pointer(&daemon->census, census_free);
     g_clear_pointer(&daemon->store, store_free);
     g_clear_pointer(&daemon->settings, settings_free);

@@ -8,16 +8,16 @@
 #include <sys/stat.h>
 
 #include "daemon/api.h"
+#include "daemon/clients.h"
 #include "daemon/queue.h"
+#include "daemon/settings.h"
 #include "daemon/watch.h"
 #include "util/error.h"
 #include "util/fd.h"
 #include "util/text.h"
 #include "util/unix_socket.h"
 
-#define MAX_BODY_BYTES (16 << 20)
 #define MAX_HEADER_BYTES 8192
-#define IDLE_TIMEOUT_S 60
 
 static const struct timeval ACCEPT_PAUSE = {.tv_usec = 200000};
 
@@ -34,6 +34,9 @@ static const struct {
     {EVHTTP_REQ_POST, "/v1/jobs/#/interrupt", api_interrupt_job},
     {EVHTTP_REQ_GET, "/v1/gpus", api_list_gpus},
     {EVHTTP_REQ_GET, "/v1/daemon", api_show_daemon},
+    {EVHTTP_REQ_POST, "/v1/drain", api_drain_gpu},
+    {EVHTTP_REQ_POST, "/v1/undrain", api_undrain_gpu},
+    {EVHTTP_REQ_POST, "/v1/reload", api_reload},
 };
 
 struct Server {
@@ -43,6 +46,7 @@ struct Server {
     bool was_opened;
     GArray *deferred; /* Call, waiting for the commit */
     Watches *watches;
+    Clients *clients;
 };
 
 static void send_json(struct evhttp_request *request, int status, json_t *value)
@@ -133,8 +137,10 @@ static void on_request(struct evhttp_request *request, void *data)
     Call call = {.daemon = server->daemon, .request = request};
     g_autoptr(GError) error = NULL;
 
-    if (!peer_identify(&call.peer, fd, server->daemon->accounts, &error) ||
-        !dispatch(&call, &error))
+    if (!clients_admit(server->clients, request, &error))
+        send_json(request, HTTP_TOO_MANY_REQUESTS, json_pack("{s:s}", "error", error->message));
+    else if (!peer_identify(&call.peer, fd, server->daemon->accounts, &error) ||
+             !dispatch(&call, &error))
         send_error(request, error);
 }
 
@@ -187,6 +193,17 @@ static int listen_at(const char *path, GError **error)
     return fd;
 }
 
+static void apply_limits(void *data)
+{
+    const Server *server = data;
+    const Config *config = server->daemon->config;
+    int64_t timeout_us = (int64_t)(config->client_timeout_s * G_USEC_PER_SEC);
+    struct timeval timeout = {timeout_us / G_USEC_PER_SEC, timeout_us % G_USEC_PER_SEC};
+
+    evhttp_set_max_body_size(server->http, (ev_ssize_t)config->max_request_bytes);
+    evhttp_set_timeout_tv(server->http, &timeout);
+}
+
 Server *server_new(Daemon *daemon, GError **error)
 {
     const unsigned flags = LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_DISABLED;
@@ -207,9 +224,10 @@ Server *server_new(Daemon *daemon, GError **error)
     evhttp_bind_listener(server->http, server->listener);
     evhttp_set_gencb(server->http, on_request, server);
     evhttp_set_default_content_type(server->http, "application/json");
-    evhttp_set_max_body_size(server->http, MAX_BODY_BYTES);
     evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
-    evhttp_set_timeout(server->http, IDLE_TIMEOUT_S);
+    server->clients = clients_new(daemon, server->http);
+    apply_limits(server);
+    settings_observe(daemon->settings, apply_limits, server);
     queue_observe(daemon->queue, on_turn, server);
     return server;
 }
@@ -239,6 +257,7 @@ void server_free(Server *server)
     watches_free(server->watches);
     unlink(server->daemon->config->socket);
     evhttp_free(server->http);
+    clients_free(server->clients);
     g_array_unref(server->deferred);
     g_free(server);
 }

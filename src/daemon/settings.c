@@ -128,6 +128,7 @@ char **settings_reload(Settings *settings, GError **error)
         return NULL;
     }
     update_accounts(settings, notes);
+    monitor_set_timeout(settings->daemon->monitor, settings->daemon->config->driver_timeout_s);
     for (unsigned i = 0; i < settings->observers->len; i++) {
         const Observer *observer = &g_array_index(settings->observers, Observer, i);
 

@@ -66,6 +66,8 @@ static void read_gpu(const json_t *entry, Gpu *gpu)
     gpu->name = g_strdup(json_get_string(entry, "name"));
     gpu->model = inventory_model_of(gpu->name);
     gpu->problem = g_strdup(json_get_string(entry, "problem"));
+    gpu->driver_problem = g_strdup(gpu->problem);
+    gpu->fault = g_strdup(json_get_string(entry, "fault"));
     gpu->is_unshareable = json_is_true(json_object_get(entry, "unshareable"));
     gpu->total_bytes = (uint64_t)json_get_int(entry, "total_bytes");
     gpu->driver_bytes = MIN((uint64_t)json_get_int(entry, "driver_bytes"), gpu->total_bytes);
@@ -84,6 +86,12 @@ static void read_gpu(const json_t *entry, Gpu *gpu)
     }
 }
 
+static void read_links(const json_t *scores, uint16_t *links)
+{
+    for (size_t i = 0; i < MIN(json_array_size(scores), INVENTORY_MAX_GPUS); i++)
+        links[i] = (uint16_t)json_integer_value(json_array_get(scores, i));
+}
+
 Inventory *inventory_parse(const char *report, GError **error)
 {
     g_autoptr(json_t) root = json_loads(report, 0, NULL);
@@ -100,8 +108,10 @@ Inventory *inventory_parse(const char *report, GError **error)
     for (size_t i = 0; i < json_array_size(gpus) && inventory->n_gpus < INVENTORY_MAX_GPUS; i++) {
         const json_t *entry = json_array_get(gpus, i);
 
-        if (json_get_string(entry, "uuid") && json_get_string(entry, "name"))
-            read_gpu(entry, &inventory->gpus[inventory->n_gpus++]);
+        if (!json_get_string(entry, "uuid") || !json_get_string(entry, "name"))
+            continue;
+        read_links(json_object_get(entry, "links"), inventory->links[inventory->n_gpus]);
+        read_gpu(entry, &inventory->gpus[inventory->n_gpus++]);
     }
     for (unsigned i = 0; i < inventory->n_gpus; i++)
         inventory->gpus[i].type = type_of(inventory, &inventory->gpus[i]);
@@ -118,6 +128,8 @@ void inventory_free(Inventory *inventory)
         g_free(gpu->model);
         g_free(gpu->type);
         g_free(gpu->problem);
+        g_free(gpu->driver_problem);
+        g_free(gpu->fault);
         g_array_unref(gpu->processes);
     }
     g_free(inventory);

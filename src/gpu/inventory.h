@@ -20,10 +20,12 @@ typedef struct {
 
 typedef struct {
     char *uuid;
-    char *name;    /* as the driver gives it */
-    char *model;   /* "a100" */
-    char *type;    /* the model, with the size added where the machine has two sizes of it */
-    char *problem; /* why it cannot take jobs, or NULL */
+    char *name;           /* as the driver gives it */
+    char *model;          /* "a100" */
+    char *type;           /* the model, with the size added where the machine has two sizes of it */
+    char *problem;        /* why it cannot take jobs, or NULL; being drained is one reason */
+    char *driver_problem; /* the reason that the driver gives, or NULL */
+    char *fault;          /* a failure of the hardware that this reading has found, or NULL */
     bool is_unshareable;
     uint64_t total_bytes;
     uint64_t driver_bytes; /* the driver's reserve */

@@ -8,7 +8,7 @@ gpu_dep = declare_dependency(
         dependencies: [util_dep, libevent_dep]),
     dependencies: [util_dep, libevent_dep])
 
-executable('fairslice-driver', 'nvml.c', 'worker.c',
+executable('fairslice-driver', 'nvml.c', 'nvml_faults.c', 'nvml_links.c', 'worker.c',
     dependencies: [util_dep, dl_dep],
     install: true,
     install_dir: private_dir,

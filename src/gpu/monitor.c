@@ -171,6 +171,19 @@ const char *monitor_problem(const Monitor *monitor)
     return monitor->problem;
 }
 
+void monitor_set_drained(Monitor *monitor, unsigned index, const char *reason)
+{
+    Gpu *gpu = &monitor->inventory->gpus[index];
+
+    g_free(gpu->problem);
+    gpu->problem = reason ? g_strdup_printf("drained (%s)", reason) : g_strdup(gpu->driver_problem);
+}
+
+void monitor_set_timeout(Monitor *monitor, double timeout_s)
+{
+    monitor->timeout_s = timeout_s;
+}
+
 void monitor_refresh(Monitor *monitor)
 {
     if (monitor->worker && !monitor->awaits_answer && !monitor->wants_refresh)

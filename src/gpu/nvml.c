@@ -4,33 +4,12 @@
  */
 #include "gpu/nvml.h"
 
-#include <dlfcn.h>
 #include <sys/sysinfo.h>
 
-#include "gpu/nvml_abi.h"
+#include "gpu/nvml_private.h"
 #include "util/error.h"
 
 #define LIBRARY "libnvidia-ml.so.1"
-
-/* Calls the library's function of that name, with the declared signature. */
-#define CALL(nvml, function, ...)                                                                  \
-    ({                                                                                             \
-        __typeof__(&(function)) entry = dlsym((nvml)->library, #function);                         \
-        entry ? entry(__VA_ARGS__) : NVML_ERROR_FUNCTION_NOT_FOUND;                                \
-    })
-
-typedef struct {
-    nvmlDevice_t handle;
-    uint64_t pci_order;
-    char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
-    char name[NVML_DEVICE_NAME_V2_BUFFER_SIZE];
-} Device;
-
-struct Nvml {
-    void *library;
-    bool is_started;
-    GArray *devices; /* Device, in PCI order */
-};
 
 static bool is_unsupported(nvmlReturn_t result)
 {
@@ -73,7 +52,7 @@ static void add_device(Nvml *nvml, unsigned index)
         return;
     CALL(nvml, nvmlDeviceGetName, device.handle, device.name, sizeof device.name);
     if (CALL(nvml, nvmlDeviceGetPciInfo_v3, device.handle, &pci) == NVML_SUCCESS)
-        device.pci_order = (uint64_t)pci.domain << 32 | pci.bus << 16 | pci.device;
+        device.pci_order = nvml_pci_order(&pci);
     g_array_append_val(nvml->devices, device);
 }
 
@@ -105,14 +84,19 @@ Nvml *nvml_open(GError **error)
         return NULL;
     }
     g_array_sort(nvml->devices, compare_devices);
+    nvml->links = nvml_score_links(nvml);
+    nvml_watch_faults(nvml);
     return g_steal_pointer(&nvml);
 }
 
 /* The library stays loaded: it may have threads of its own. */
 void nvml_free(Nvml *nvml)
 {
+    if (nvml->events)
+        CALL(nvml, nvmlEventSetFree, nvml->events);
     if (nvml->is_started)
         CALL(nvml, nvmlShutdown, );
+    json_decref(nvml->links);
     g_array_unref(nvml->devices);
     g_free(nvml);
 }
@@ -213,6 +197,8 @@ static json_t *sample_device(const Nvml *nvml, const Device *device)
         result = read_memory(nvml, device->handle, &after);
     if (result != NVML_SUCCESS) {
         json_object_set_new(gpu, "problem", json_string(describe(nvml, result)));
+        if (result == NVML_ERROR_GPU_IS_LOST)
+            json_object_set_new(gpu, "fault", json_string(describe(nvml, result)));
         return gpu;
     }
     json_object_set_new(gpu, "total_bytes", json_from_size(after.total));
@@ -229,7 +215,12 @@ json_t *nvml_sample(const Nvml *nvml)
 {
     json_t *gpus = json_array();
 
-    for (unsigned i = 0; i < nvml->devices->len; i++)
-        json_array_append_new(gpus, sample_device(nvml, &g_array_index(nvml->devices, Device, i)));
+    for (unsigned i = 0; i < nvml->devices->len; i++) {
+        json_t *gpu = sample_device(nvml, nvml_device(nvml, i));
+
+        json_object_set(gpu, "links", json_array_get(nvml->links, i));
+        json_array_append_new(gpus, gpu);
+    }
+    nvml_add_faults(nvml, gpus);
     return gpus;
 }

@@ -100,7 +100,7 @@ Config *config_new(void)
         .keep_logs_s = 30 * DAY_S,
         .host_cpus = count_cpus(),
         .host_mem_bytes = ram_bytes / MIB * BOOKABLE_MEM_PERCENT / 100 * MIB,
-        .max_request_bytes = 16 * MIB,
+        .max_request_bytes = 8 * MIB,
         .max_buffered_bytes = 64 * MIB,
         .sections = g_ptr_array_new_with_free_func(section_free),
     };

@@ -1,0 +1,112 @@
+/* POST /v1/drain, /v1/undrain and /v1/reload, which are for administrators. */
+#include "daemon/api.h"
+
+#include <event2/buffer.h>
+#include <string.h>
+
+#include "daemon/drains.h"
+#include "daemon/settings.h"
+#include "util/error.h"
+
+#define MAX_REASON_BYTES 200
+
+static bool check_is_admin(const Call *call, const char *action, GError **error)
+{
+    const char *group = call->daemon->config->admin_group;
+
+    if (call->peer.is_admin)
+        return true;
+    if (group)
+        return fail(error, ERROR_DENIED, "only root and the group %s can %s", group, action);
+    return fail(error, ERROR_DENIED, "only root can %s, as no admin_group is set", action);
+}
+
+static json_t *read_body(const Call *call)
+{
+    struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
+    size_t length = evbuffer_get_length(input);
+
+    return json_loadb(length ? (const char *)evbuffer_pullup(input, -1) : "", length,
+                      JSON_REJECT_DUPLICATES, NULL);
+}
+
+/* @name is an index or a UUID. */
+static const Gpu *find_gpu(const Call *call, const char *name, GError **error)
+{
+    const Inventory *inventory = monitor_inventory(call->daemon->monitor);
+    int found = inventory_find(inventory, name);
+    guint64 index = 0;
+
+    if (found >= 0)
+        return &inventory->gpus[found];
+    if (g_ascii_string_to_unsigned(name, 10, 0, INVENTORY_MAX_GPUS, &index, NULL) &&
+        index < inventory->n_gpus)
+        return &inventory->gpus[index];
+    error_set(error, ERROR_NOT_FOUND,
+              "there is no GPU '%.100s'; give an index or a UUID from 'fairslice gpus'", name);
+    return NULL;
+}
+
+bool api_drain_gpu(const Call *call, GError **error)
+{
+    const char *user = user_name(call->peer.credentials.uid), *name = NULL, *reason = NULL;
+
+    if (!check_is_admin(call, "drain a GPU", error))
+        return false;
+
+    g_autoptr(json_t) body = read_body(call);
+    if (json_unpack(body, "{s:s s?s !}", "gpu", &name, "reason", &reason) < 0)
+        return fail(error, ERROR_USAGE,
+                    "the body must have the string \"gpu\", and may have "
+                    "\"reason\"");
+    if (reason && strlen(reason) > MAX_REASON_BYTES)
+        return fail(error, ERROR_USAGE, "the reason must have at most %d bytes", MAX_REASON_BYTES);
+
+    const Gpu *gpu = find_gpu(call, name, error);
+    if (!gpu)
+        return false;
+
+    bool has_reason = reason && *reason;
+    g_autofree char *text = has_reason ? g_strdup(reason) : g_strconcat("by ", user, NULL);
+    if (has_reason || !drains_find(call->daemon->drains, gpu->uuid)) {
+        say("%s drained %s: %s", user, gpu->uuid, text);
+        if (!drains_add(call->daemon->drains, gpu->uuid, text, user, error))
+            return false;
+    }
+    return api_list_gpus(call, error);
+}
+
+bool api_undrain_gpu(const Call *call, GError **error)
+{
+    const char *name = NULL;
+
+    if (!check_is_admin(call, "undrain a GPU", error))
+        return false;
+
+    g_autoptr(json_t) body = read_body(call);
+    if (json_unpack(body, "{s:s !}", "gpu", &name) < 0)
+        return fail(error, ERROR_USAGE, "the body must have the string \"gpu\" alone");
+
+    const Gpu *gpu = find_gpu(call, name, error);
+    if (!gpu)
+        return false;
+    if (gpu->fault && gpu->driver_problem)
+        return fail(error, ERROR_CONFLICT, "GPU %s stays drained: %s; reset it, or reboot", name,
+                    gpu->fault);
+    say("%s undrained %s", user_name(call->peer.credentials.uid), gpu->uuid);
+    return drains_remove(call->daemon->drains, gpu->uuid, error) && api_list_gpus(call, error);
+}
+
+bool api_reload(const Call *call, GError **error)
+{
+    Settings *settings = call->daemon->settings;
+
+    if (!check_is_admin(call, "reload the config", error))
+        return false;
+
+    g_auto(GStrv) notes = settings_reload(settings, error);
+    if (notes)
+        call_reply(call, json_pack("{s:o s:o}", "path", json_from_bytes(settings_path(settings)),
+                                   "notes", json_from_strv(notes)));
+    return notes != NULL;
+}
