@@ -33,6 +33,8 @@ if get_option('b_sanitize') != 'none'
     guest_args = ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error']
 endif
 
+install_headers('include/fairslice.h')
+
 subdir('src/util')
 subdir('src/policy')
 subdir('src/page')

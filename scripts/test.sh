@@ -6,7 +6,7 @@ all_suites=(unit emulator interpose e2e)
 need_for_suite() {
     case $1 in
     unit) ;;
-    e2e) need python3-pytest python3-pytest-timeout ffmpeg patchelf valgrind procps ;;
+    e2e) need python3-pytest python3-pytest-timeout python3-tqdm ffmpeg patchelf valgrind procps ;;
     emulator) need python3-pytest python3-pytest-timeout ffmpeg ;;
     *) need python3-pytest python3-pytest-timeout ;;
     esac

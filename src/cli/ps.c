@@ -13,7 +13,8 @@
 static const char DOC[] =
     "List the jobs that are running or waiting.\v"
     "MEMORY is the GPU memory in use (for a job that has ended, its peak) and its cap. A '!' marks "
-    "a job with warnings, which 'fairslice show' prints.";
+    "a job with warnings, which 'fairslice show' prints. DONE is its progress, and LEFT the "
+    "predicted time until it ends.";
 
 static const struct argp_option OPTIONS[] = {
     {"all", 'a', NULL, 0, "Include jobs that have ended", 0},
@@ -58,6 +59,15 @@ static void add_job(Table *table, const json_t *job)
     add_memory(table, job);
     table_add(table, 0, "%s", duration_format(json_get_number(job, "run_time_s")).text);
     table_add(table, 0, "%s", duration_format(json_get_number(job, "gpu_time_s")).text);
+    if (json_has(job, "progress"))
+        table_add(table, 0, "%d%%", (int)(100 * json_get_number(job, "progress")));
+    else
+        table_add(table, 0, "-");
+    if (json_has(job, "predicted_remaining_s"))
+        table_add(table, 0, "%s",
+                  duration_format(json_get_number(job, "predicted_remaining_s")).text);
+    else
+        table_add(table, 0, "-");
 }
 
 int command_ps(int argc, char **argv)
@@ -77,7 +87,7 @@ int command_ps(int argc, char **argv)
         return EXIT_SUCCESS;
     }
 
-    g_autoptr(Table) table = table_new("ID NAME USER STATE GPUS MEMORY TIME GPU-TIME");
+    g_autoptr(Table) table = table_new("ID NAME USER STATE GPUS MEMORY TIME GPU-TIME DONE LEFT");
     for (size_t i = 0; i < json_array_size(jobs); i++)
         add_job(table, json_array_get(jobs, i));
     table_print(table);

@@ -115,6 +115,25 @@ static void show_usage(const json_t *job)
     line("Peak memory", "%s", size_of(job, "gpu_mem_peak_bytes").text);
 }
 
+static void show_prediction(const json_t *job)
+{
+    UnitText total = duration_format(json_get_number(job, "predicted_run_time_s"));
+    const char *basis = json_get_string(job, "prediction_basis");
+
+    if (json_has(job, "progress"))
+        line("Progress", "%d%%, from %s", (int)(100 * json_get_number(job, "progress")),
+             json_get_string(job, "progress_source"));
+    if (json_has(job, "predicted_remaining_s"))
+        line("Predicted", "%s left of %s, from %s",
+             duration_format(json_get_number(job, "predicted_remaining_s")).text, total.text,
+             basis);
+    else if (json_has(job, "prediction_error_s"))
+        line("Predicted", "%s, from %s; the error was %+.1f s", total.text, basis,
+             json_get_number(job, "prediction_error_s"));
+    else if (basis)
+        line("Predicted", "%s, from %s", total.text, basis);
+}
+
 static void show_job(const json_t *job)
 {
     const json_t *warnings = json_object_get(job, "warnings");
@@ -132,6 +151,7 @@ static void show_job(const json_t *job)
     time_line("Started", job, "started_at");
     time_line("Ended", job, "ended_at");
     show_usage(job);
+    show_prediction(job);
     for (size_t i = 0; i < json_array_size(warnings); i++)
         text_line("Warning", json_array_get(warnings, i));
 }

@@ -8,7 +8,7 @@
 #include "util/error.h"
 
 #define NO_ID ((id_t)-1)
-/* A running job takes up to two descriptors, and one user's jobs get at most a quarter of all. */
+/* A running job takes three descriptors, and one user's jobs get well under half of all. */
 #define DESCRIPTORS_PER_JOB 8
 
 static const ConfigSection BUILT_IN = {

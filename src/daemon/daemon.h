@@ -21,6 +21,7 @@
 typedef struct Queue Queue;
 typedef struct Census Census;
 typedef struct Drains Drains;
+typedef struct Predictor Predictor;
 typedef struct Server Server;
 typedef struct Settings Settings;
 
@@ -37,5 +38,6 @@ typedef struct {
     Queue *queue;
     Census *census;
     Drains *drains;
+    Predictor *predictor;
     Server *server;
 } Daemon;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "daemon/job_files.h"
 #include "util/environment.h"
 #include "util/fd.h"
 #include "util/install.h"
@@ -86,6 +87,7 @@ static char **add_port(char **env, unsigned number)
 char **job_env_build(const Daemon *daemon, const Job *job, char **env, const char *page)
 {
     g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, job->id);
+    g_autofree char *progress = job_file_path(daemon->config, job->id, JOB_FILE_PROGRESS);
     g_autoptr(GString) devices = g_string_new(NULL);
 
     for (unsigned i = 0; i < job->n_grants; i++)
@@ -97,6 +99,7 @@ char **job_env_build(const Daemon *daemon, const Job *job, char **env, const cha
     env = g_environ_setenv(env, "FAIRSLICE_JOB_ID", id, TRUE);
     env = g_environ_setenv(env, "FAIRSLICE_JOB_NAME", job->name, TRUE);
     env = g_environ_setenv(env, "FAIRSLICE_JOB_UUID", job->uuid, TRUE);
+    env = g_environ_setenv(env, "FAIRSLICE_PROGRESS", progress, TRUE);
     env = g_environ_setenv(env, "CUDA_VISIBLE_DEVICES", devices->str, TRUE);
     env = g_environ_setenv(env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID", TRUE);
     env = g_environ_setenv(env, "PYTHONUNBUFFERED", "1", FALSE);

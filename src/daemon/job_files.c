@@ -16,7 +16,7 @@ static const struct {
 } FILES[JOB_N_FILES] = {
     [JOB_FILE_STDOUT] = {"logs", ".out"},       [JOB_FILE_STDERR] = {"logs", ".err"},
     [JOB_FILE_COMMANDS] = {"keepers", ".fifo"}, [JOB_FILE_RECORD] = {"keepers", ".record"},
-    [JOB_FILE_PAGE] = {NULL, ".page"},
+    [JOB_FILE_PAGE] = {NULL, ".page"},          [JOB_FILE_PROGRESS] = {"keepers", ".progress"},
 };
 
 static char *folder_of(const Config *config, JobFile file)

@@ -10,6 +10,7 @@ typedef enum {
     JOB_FILE_COMMANDS,
     JOB_FILE_RECORD,
     JOB_FILE_PAGE,
+    JOB_FILE_PROGRESS,
     JOB_N_FILES,
 } JobFile;
 

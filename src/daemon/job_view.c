@@ -1,7 +1,10 @@
 /* Builds a job's JSON. A job's environment is never shown, even to its owner. */
 #include "daemon/job_view.h"
 
+#include <math.h>
+
 #include "daemon/job_files.h"
+#include "daemon/predict.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
 #include "daemon/schedule.h"
@@ -77,7 +80,23 @@ static void add_times(json_t *view, const Job *job)
     set(view, "started_at", json_real_or_null(job->started_at));
     set(view, "ended_at", json_real_or_null(job->ended_at));
     set(view, "run_time_s", json_real(job->started_at > 0 ? MAX(until - job->started_at, 0) : 0));
-    set(view, "predicted_remaining_s", json_null());
+}
+
+static json_t *real_unless_nan(double number)
+{
+    return isnan(number) ? json_null() : json_real(number);
+}
+
+static void add_prediction(json_t *view, const Daemon *daemon, const Job *job)
+{
+    Prediction prediction = predict_describe(daemon, job);
+
+    set(view, "progress", real_unless_nan(prediction.progress));
+    set(view, "progress_source", json_from_bytes(prediction.progress_source));
+    set(view, "predicted_remaining_s", real_unless_nan(prediction.remaining_s));
+    set(view, "predicted_run_time_s", real_unless_nan(prediction.run_time_s));
+    set(view, "prediction_basis", json_from_bytes(prediction.basis));
+    set(view, "prediction_error_s", real_unless_nan(prediction.error_s));
 }
 
 json_t *job_view(const Daemon *daemon, Job *job, const Peer *peer)
@@ -95,6 +114,7 @@ json_t *job_view(const Daemon *daemon, Job *job, const Peer *peer)
     add_request(view, job);
     add_usage(view, job);
     add_times(view, job);
+    add_prediction(view, daemon, job);
     for (int kind = 0; kind < N_WARNING_KINDS; kind++) {
         if (job->warnings[kind] && peer_may_manage(peer, job))
             json_array_append_new(warnings, json_from_bytes(job->warnings[kind]));

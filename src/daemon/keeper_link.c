@@ -105,6 +105,9 @@ bool keeper_link_spawn(KeeperLink *link, const Daemon *daemon, const Job *job, c
     auto_fd int commands = job_file_create(config, job->id, JOB_FILE_COMMANDS, geteuid(), error);
     if (commands < 0)
         return false;
+    auto_fd int progress = job_file_create(config, job->id, JOB_FILE_PROGRESS, job->uid, error);
+    if (progress < 0)
+        return false;
     auto_fd int out = create_log(config, job, &output, JOB_FILE_STDOUT, error);
     if (out < 0)
         return false;

@@ -13,6 +13,7 @@
 #include "daemon/drains.h"
 #include "daemon/job_env.h"
 #include "daemon/job_files.h"
+#include "daemon/predict.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
 #include "daemon/server.h"
@@ -98,6 +99,9 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     daemon->queue = queue_new(daemon, error);
     if (!daemon->queue)
         return false;
+    daemon->predictor = predictor_new(daemon, error);
+    if (!daemon->predictor)
+        return false;
     daemon->drains = drains_new(daemon, error);
     if (!daemon->drains)
         return false;
@@ -130,6 +134,7 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->queue, queue_free);
     g_clear_pointer(&daemon->arbiter, arbiter_free);
     g_clear_pointer(&daemon->monitor, monitor_free);
+    g_clear_pointer(&daemon->predictor, predictor_free);
     g_clear_pointer(&daemon->drains, drains_free);
     g_clear_pointer(&daemon->census, census_free);
     g_clear_pointer(&daemon->store, store_free);

@@ -12,14 +12,22 @@ executable('fairslice-daemon', queue_sources,
     'admission.c', 'api_jobs.c', 'api_machine.c', 'api_steer.c', 'api_submit.c', 'arbiter.c',
     'census.c', 'job_env.c', 'job_files.c', 'job_view.c', 'keeper_link.c', 'main.c', 'orphans.c',
     'peer.c', 'queue.c', 'runner.c', 'schedule.c', 'server.c', 'watch.c',
-    'accounts.c', 'api_admin.c', 'clients.c', 'drains.c', 'predict.c', 'settings.c',
-    dependencies: [gpu_dep, page_dep, placement_dep, slices_dep, store_dep, threads_dep],
+    'accounts.c', 'api_admin.c', 'clients.c', 'drains.c', 'outcomes.c', 'predict.c',
+    'reader_link.c', 'settings.c',
+    dependencies: [prediction_dep,
+        gpu_dep, page_dep, placement_dep, slices_dep, store_dep, threads_dep],
     install: true,
     install_dir: private_dir,
     install_rpath: private_rpath)
 
 executable('fairslice-keeper', 'keeper/main.c', 'keeper/program.c',
     dependencies: proc_dep,
+    install: true,
+    install_dir: private_dir,
+    install_rpath: private_rpath)
+
+executable('fairslice-reader', 'reader/main.c',
+    dependencies: [util_dep, prediction_dep],
     install: true,
     install_dir: private_dir,
     install_rpath: private_rpath)

@@ -6,8 +6,25 @@
 
 #include "daemon/daemon.h"
 
+/* What clients are told. Numbers that are unknown are NAN, and their names NULL. */
+typedef struct {
+    double progress; /* from 0 to 1 */
+    const char *progress_source;
+    double remaining_s; /* of a running job */
+    double run_time_s;  /* the present prediction; once the job has ended, the recorded one */
+    const char *basis;
+    double error_s; /* that prediction less the run time, if the job completed */
+} Prediction;
+
+/* Call it before runner_adopt_all(), and free the result after the queue. */
+Predictor *predictor_new(Daemon *daemon, GError **error);
+void predictor_free(Predictor *predictor);
+
 /* Returns the seconds that a waiting job will run for, or a negative number if nothing tells. */
 double predict_run_time(const Daemon *daemon, const Job *job);
 
 /* Returns the seconds that a running job has left, or a negative number if nothing tells. */
 double predict_remaining(const Daemon *daemon, const Job *job);
+
+/* For a job that has ended, this reads the store. */
+Prediction predict_describe(const Daemon *daemon, const Job *job);

@@ -6,3 +6,8 @@ placement_dep = declare_dependency(
     link_with: static_library('placement', 'demand.c', 'placement.c', 'weight.c',
         include_directories: src_inc),
     include_directories: src_inc)
+prediction_dep = declare_dependency(
+    link_with: static_library('prediction', 'prediction.c', 'progress.c', 'progress_line.c',
+        include_directories: src_inc),
+    include_directories: src_inc,
+    dependencies: m_dep)

@@ -38,7 +38,8 @@ static char **remove_interposer(char **env)
 char **environment_leave_job(char **env)
 {
     static const char *const PORTS[] = {"MASTER_PORT", "PET_MASTER_PORT"};
-    static const char *const MARKS[] = {"FAIRSLICE_PAGE", "FAIRSLICE_JOB_ID", "FAIRSLICE_JOB_UUID",
+    static const char *const MARKS[] = {"FAIRSLICE_PAGE",     "FAIRSLICE_PROGRESS",
+                                        "FAIRSLICE_JOB_ID",   "FAIRSLICE_JOB_UUID",
                                         "FAIRSLICE_JOB_NAME", "FAIRSLICE_JOB_PORT"};
     g_autofree char *port = g_strdup(g_environ_getenv(env, "FAIRSLICE_JOB_PORT"));
 

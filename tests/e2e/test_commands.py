@@ -94,7 +94,7 @@ def test_json_has_the_promised_keys(daemon):
                     "-t", 90, "sleep", 600)
     expected = {
         "id": job, "name": "sleep", "state": "running", "reason": None, "exit_code": None,
-        "gpus": [1], "gpu_mem_used_bytes": 0, "gpu_time_s": 0, "predicted_remaining_s": None,
+        "gpus": [1], "gpu_mem_used_bytes": 0, "gpu_time_s": 0, "progress": None,
         "migrations": 0, "gpu_mem_bytes": 1.5 * GIB, "weight": 3121 / 1024, "gpu_limit": 0.5,
         "time_limit_s": 5400, "warnings": [],
     }
