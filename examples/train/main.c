@@ -12,7 +12,7 @@
 #include "util/clock.h"
 
 #define LEARNING_RATE 0.2F
-#define N_REPORTS 10
+#define N_REPORTS 50
 #define N_TEST_BATCHES 32
 
 typedef struct {

@@ -63,7 +63,7 @@ def test_trainer_learns(daemon):
     trained = run_bare(fs, example(fs, "train", "--steps", 1000))
 
     losses = [float(loss) for loss in re.findall(r"step \d+/1000 loss (\S+)", trained)]
-    assert len(losses) == 10
+    assert len(losses) == 50
     assert losses[-1] < 0.6 * losses[0]
     assert float(value_of("accuracy", untrained)) < 0.4
     assert float(value_of("accuracy", trained)) > 0.8

@@ -7,6 +7,8 @@ unit_tests = {
     'interpose': interpose_pure_dep,
     'placement': placement_dep,
     'placement_random': [placement_dep, glib_dep],
+    'prediction': [prediction_dep, glib_dep],
+    'progress': [prediction_dep, glib_dep],
     'slices': slices_dep,
     'store': store_dep,
     'text': util_dep,

@@ -59,6 +59,12 @@ static void each_mistake_is_refused_with_its_line(void **state)
         {"note = a\\q", "backslash"},
         {"just words", "key = value"},
         {"[users]", "unknown section"},
+        {"[user]", "unknown section"},
+        {"[user ada", "unknown section"},
+        {"weight = 2", "belongs under [default]"},
+        {"host_cpus = 0", "above 0"},
+        {"host_mem = 64", "unit"},
+        {"keep_logs = never", "forever"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
@@ -72,12 +78,52 @@ static void each_mistake_is_refused_with_its_line(void **state)
     }
 }
 
+static void sections_are_read_as_people_type_them(void **state)
+{
+    g_autoptr(Config) config = load("[ User  ada ] # a note\r  Weight\t= 2.5 # more\r"
+                                    "[default]\rmax_gpus\xc2\xa0= 0\r; a comment\r"
+                                    "[user ada]\rmax_queued = Unlimited\r"
+                                    "[daemon]\rnote = ask in #gpu # or not",
+                                    NULL);
+    const ConfigSection *ada = config->sections->pdata[0], *rest = config->sections->pdata[1];
+
+    assert_int_equal(config->sections->len, 2);
+    assert_string_equal(ada->name, "ada");
+    assert_true(ada->weight == 2.5 && ada->max_gpus == CONFIG_UNSET);
+    assert_true(ada->max_queued == CONFIG_UNLIMITED && rest->max_gpus == 0);
+    assert_string_equal(config->note, "ask in #gpu # or not");
+}
+
+static void mistakes_in_a_section_are_refused_with_their_line(void **state)
+{
+    const char *mistakes[][2] = {
+        {"wieght = 2", "did you mean 'weight'"},
+        {"weight = 0", "0.001"},
+        {"weight = 1,5", "0.5"},
+        {"max_gpus = -1", "whole number"},
+        {"max_gpus = 99999999999", "whole number"},
+        {"max_running = 2", "already set on line 2"},
+        {"kill_grace = 1s", "belongs under [daemon]"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(mistakes); i++) {
+        g_autoptr(GError) error = NULL;
+        g_autofree char *text = g_strconcat("[group a]\nmax_running = 1\n", mistakes[i][0], NULL);
+
+        assert_null(load(text, &error));
+        assert_non_null(strstr(error->message, ":3: "));
+        assert_non_null(strstr(error->message, mistakes[i][1]));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(settings_are_read_with_or_without_the_group),
         cmocka_unit_test(a_file_from_windows_reads_the_same),
         cmocka_unit_test(each_mistake_is_refused_with_its_line),
+        cmocka_unit_test(sections_are_read_as_people_type_them),
+        cmocka_unit_test(mistakes_in_a_section_are_refused_with_their_line),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
