@@ -224,17 +224,17 @@ double progress_read_file(const char *bytes, size_t length)
 {
     ProgressStream stream = {0};
     double fraction = -1;
-    bool has_line_end = false;
+    size_t last_length = 0;
 
     for (size_t i = 0; i <= length; i++) {
-        /* After a whole line, one without an end is still being written. */
-        if (i < length ? take_byte(&stream, bytes[i]) : !has_line_end) {
+        /* A line without an end, and shorter than the one before, is still being written. */
+        if (i < length ? take_byte(&stream, bytes[i]) : stream.length >= last_length) {
             stream.text[stream.length] = '\0';
 
             double found = progress_report_parse(stream.text);
             fraction = found < 0 ? fraction : found;
+            last_length = found < 0 ? last_length : stream.length;
             stream.length = 0;
-            has_line_end = true;
         }
     }
     return fraction;

@@ -138,13 +138,16 @@ static const char *word_before(const char *text, const char *at, const char *con
 
 static bool is_tqdm_tail(const char *tail)
 {
-    return starts_with(tail, " [") && is_digit(tail[2]) && *skip(tail + 2, DIGITS ":") == '<';
+    const char *time = skip(tail, " [");
+
+    return starts_with(tail, " [") && is_digit(*time) && *skip(time, DIGITS ":") == '<';
 }
 
 static bool is_keras_tail(const char *tail)
 {
-    return (starts_with(tail, " [") && strspn(tail + 2, "=>.") >= 5) ||
-           starts_with(tail, " " KERAS_3_BAR);
+    const char *bar = skip(tail, " [");
+
+    return strspn(bar, "=>.") >= 5 || starts_with(bar, KERAS_3_BAR);
 }
 
 /* Its rate is in B/s, as in "12.5mb/s". */

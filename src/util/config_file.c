@@ -28,6 +28,16 @@ static char *cut_comment(char *text)
     return g_strchomp(text);
 }
 
+static char *cut_quotes(char *text)
+{
+    size_t length = strlen(g_strchug(text));
+
+    if (length < 2 || !strchr("\"'", text[0]) || strchr(text + 1, text[0]) != text + length - 1)
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}
+
 static void enter_section(Reader *reader, SectionKind kind, const char *name)
 {
     for (unsigned i = 0; i < reader->config->sections->len; i++) {
@@ -108,7 +118,7 @@ static bool read_setting(Reader *reader, char *line, GError **error)
     g_autofree char *key = g_strchomp(g_ascii_strdown(line, equals - line));
     /* In free text a # may be meant. */
     bool is_free_text = strcmp(key, "note") == 0 || strcmp(key, "on_job_end") == 0;
-    char *value = g_strchug(is_free_text ? equals + 1 : cut_comment(equals + 1));
+    char *value = cut_quotes(is_free_text ? equals + 1 : cut_comment(equals + 1));
     g_auto(GStrv) values = unescape(key, value, error);
     if (!values)
         return false;

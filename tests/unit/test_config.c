@@ -82,7 +82,7 @@ static void sections_are_read_as_people_type_them(void **state)
 {
     g_autoptr(Config) config = load("[ User  ada ] # a note\r  Weight\t= 2.5 # more\r"
                                     "[default]\rmax_gpus\xc2\xa0= 0\r; a comment\r"
-                                    "[user ada]\rmax_queued = Unlimited\r"
+                                    "[user ada]\rmax_queued = 'Unlimited'\r"
                                     "[daemon]\rnote = ask in #gpu # or not",
                                     NULL);
     const ConfigSection *ada = config->sections->pdata[0], *rest = config->sections->pdata[1];

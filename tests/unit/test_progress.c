@@ -159,6 +159,7 @@ static void the_last_whole_report_in_the_file_counts(void **state)
          0.37},
         {"1/100\n37/100\n38/10", 0.37},
         {"1/100\n37/100\n3/10", 0.37},
+        {"1/100\r\n37/100", 0.37},
         {"37/100\nnonsense\n", 0.37},
         {"37\n", NONE},
         {"-1/100\n", NONE},
