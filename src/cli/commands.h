@@ -14,4 +14,6 @@ Command command_run;
 Command command_show;
 Command command_submit;
 Command command_undrain;
+Command command_usage;
 Command command_wait;
+Command command_why;

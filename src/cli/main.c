@@ -22,6 +22,7 @@ static const struct {
     {"submit", command_submit, "queue a job and print its id"},
     {"ps", command_ps, "list jobs"},
     {"show", command_show, "describe one job"},
+    {"why", command_why, "say what a job waits for, and what would start it sooner"},
     {"logs", command_logs, "print a job's output"},
     {"wait", command_wait, "wait for jobs to end"},
     {"cancel", command_cancel, "stop jobs"},
@@ -29,6 +30,7 @@ static const struct {
     {"drain", command_drain, "start no more jobs on a GPU"},
     {"undrain", command_undrain, "let jobs start on it again"},
     {"reload", command_reload, "make the daemon read its config file again"},
+    {"usage", command_usage, "report GPU hours, waiting and share for each user"},
     {"demo", NULL, "see sharing at work, on real or emulated GPUs"},
     {"daemon", command_daemon, "run the scheduler in the foreground"},
 };

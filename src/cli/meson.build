@@ -1,7 +1,7 @@
 executable('fairslice',
     'args.c', 'cancel.c', 'client.c', 'daemon.c', 'endpoint.c', 'follow.c', 'gpus.c',
     'job_options.c', 'logs.c', 'main.c', 'print.c', 'ps.c', 'run.c', 'show.c', 'submission.c',
-    'submit.c', 'tail.c', 'wait.c',
+    'submit.c', 'tail.c', 'usage.c', 'wait.c', 'why.c',
     'drain.c', 'reload.c',
     dependencies: [util_dep, placement_dep],
     install: true,

@@ -15,6 +15,12 @@ Handler api_watch_job;
 Handler api_cancel_job;
 Handler api_interrupt_job;
 
+/* api_why.c */
+Handler api_explain_job;
+
+/* api_usage.c */
+Handler api_report_usage;
+
 /* api_machine.c */
 Handler api_list_gpus;
 Handler api_show_daemon;

@@ -5,6 +5,7 @@
  *     api_*.c, server.c    requests
  *     queue.c              jobs, their states, and the commit
  *     schedule.c           which pending jobs start
+ *     ledger.c             what each user has used
  *     runner.c             a running job's keeper and page
  *     census.c             whose processes are on the GPUs
  */
@@ -22,6 +23,8 @@ typedef struct Queue Queue;
 typedef struct Census Census;
 typedef struct Drains Drains;
 typedef struct Predictor Predictor;
+typedef struct Ledger Ledger;
+typedef struct Scheduler Scheduler;
 typedef struct Server Server;
 typedef struct Settings Settings;
 
@@ -36,6 +39,8 @@ typedef struct {
     Monitor *monitor;
     Arbiter *arbiter;
     Queue *queue;
+    Ledger *ledger;
+    Scheduler *scheduler;
     Census *census;
     Drains *drains;
     Predictor *predictor;

@@ -13,9 +13,11 @@
 #include "daemon/drains.h"
 #include "daemon/job_env.h"
 #include "daemon/job_files.h"
+#include "daemon/ledger.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
+#include "daemon/schedule.h"
 #include "daemon/server.h"
 #include "daemon/settings.h"
 #include "util/error.h"
@@ -105,6 +107,10 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     daemon->drains = drains_new(daemon, error);
     if (!daemon->drains)
         return false;
+    daemon->ledger = ledger_new(daemon, error);
+    if (!daemon->ledger)
+        return false;
+    daemon->scheduler = schedule_new(daemon);
     daemon->server = server_new(daemon, error);
     if (!daemon->server)
         return false;
@@ -132,6 +138,8 @@ static void daemon_clear(Daemon *daemon)
     if (daemon->queue)
         runner_release_all(daemon);
     g_clear_pointer(&daemon->queue, queue_free);
+    g_clear_pointer(&daemon->scheduler, schedule_free);
+    g_clear_pointer(&daemon->ledger, ledger_free);
     g_clear_pointer(&daemon->arbiter, arbiter_free);
     g_clear_pointer(&daemon->monitor, monitor_free);
     g_clear_pointer(&daemon->predictor, predictor_free);

@@ -26,6 +26,18 @@ static unsigned position_of(const GPtrArray *list, int64_t id)
     return low;
 }
 
+static void tell_offer(const Queue *queue, Job *job, bool is_offered)
+{
+    if (job->array || list_for(queue, job) != queue->pending)
+        return;
+    for (unsigned i = 0; i < queue->observers->len; i++) {
+        const QueueObserver *observer = &g_array_index(queue->observers, QueueObserver, i);
+
+        if (observer->on_offer)
+            observer->on_offer(job, is_offered, observer->data);
+    }
+}
+
 /* Enters the job in its list and counts if @sign is 1, and takes it out if that is -1. */
 static void book(Queue *queue, Job *job, int sign)
 {
@@ -33,6 +45,7 @@ static void book(Queue *queue, Job *job, int sign)
 
     if (job->array || job_has_ended(job))
         return;
+    tell_offer(queue, job, sign > 0);
     if (list && sign > 0)
         g_ptr_array_insert(list, (int)position_of(list, job->id), job);
     else if (list)
@@ -227,6 +240,8 @@ void queue_set_state(Queue *queue, Job *job, JobState state, const char *reason)
 void queue_update(Queue *queue, Job *job)
 {
     queue->n_updates++;
+    tell_offer(queue, job, false);
+    tell_offer(queue, job, true);
     queue_review(queue, job);
     publish(queue, job);
 }

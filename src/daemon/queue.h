@@ -23,6 +23,8 @@ typedef struct {
     void (*on_state)(Job *job, JobState before, void *data);
     /* The same for an array's head, once all its tasks have ended. */
     void (*on_array_end)(Job *head, void *data);
+    /* The job has entered or left queue_pending(). One that is updated there does both. */
+    void (*on_offer)(Job *job, bool is_offered, void *data);
     /* Writes what the module has unsaved, within each commit. That may yet be rolled back. */
     StoreWriteFunc *on_save;
     /* What on_save wrote is on disk. */

@@ -16,6 +16,7 @@
 #include "daemon/keeper_link.h"
 #include "daemon/orphans.h"
 #include "daemon/queue.h"
+#include "daemon/schedule.h"
 #include "util/error.h"
 #include "util/fd.h"
 #include "util/proc.h"
@@ -197,8 +198,7 @@ static bool attach_page(Run *run, const char *path, bool is_new, GError **error)
     run->page = is_new ? job_page_create(path, &terms, job->uid, error)
                        : job_page_open(path, &terms, error);
     if (run->page && !demand_is_whole(&job->request.demand))
-        arbiter_add(run->daemon->arbiter, run->page,
-                    (ArbiterShare){job->uid, 1, job->request.weight});
+        arbiter_add(run->daemon->arbiter, run->page, schedule_share_of(run->daemon, job));
     return run->page != NULL;
 }
 

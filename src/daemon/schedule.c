@@ -1,70 +1,110 @@
-/* Builds placement's snapshot and applies its decisions. A job's order is its id. */
-#include "daemon/schedule.h"
+/* Keeps the users' lines, plans when something has changed, and applies the decisions. */
+#include <math.h>
 
-#include "daemon/census.h"
 #include "daemon/job_env.h"
+#include "daemon/ledger.h"
+#include "daemon/plan.h"
 #include "daemon/queue.h"
-#include "util/text.h"
-#include "util/units.h"
+#include "daemon/runner.h"
+#include "daemon/settings.h"
+#include "policy/forecast.h"
+#include "util/clock.h"
 
 /* Starting takes a millisecond a job, during which no request is answered. */
 #define MAX_STARTS_PER_TURN 64
+/* Predictions and usage drift without notice, so no plan is good for longer. */
+#define PLAN_LIFETIME_NS (200 * NS_PER_MS)
+#define METER_INTERVAL_NS NS_PER_S
+/* A forecast rests for so many times as long as it took, so that listings cannot slow the queue. */
+#define FORECAST_REST 50
 
-G_STATIC_ASSERT(INVENTORY_MAX_GPUS <= PLACEMENT_MAX_GPUS);
-
-unsigned schedule_describe_gpus(const Daemon *daemon, PlacementGpu gpus[PLACEMENT_MAX_GPUS])
+static void applicant_free(void *data)
 {
-    const Inventory *inventory = monitor_inventory(daemon->monitor);
+    Applicant *applicant = data;
 
-    for (unsigned i = 0; i < inventory->n_gpus; i++) {
-        const Gpu *gpu = &inventory->gpus[i];
-        const GpuCensus *census = census_of(daemon->census, i);
-
-        gpus[i] = (PlacementGpu){
-            .type = gpu->type,
-            .model = gpu->model,
-            .total_bytes = gpu->total_bytes,
-            .usable_bytes = gpu->total_bytes - gpu->driver_bytes,
-            .is_unavailable = gpu->problem || monitor_problem(daemon->monitor),
-            .is_unshareable = gpu->is_unshareable,
-            .foreign_bytes = census->foreign_bytes,
-            .has_foreign_compute = census->has_foreign_compute,
-            .foreign_is_lasting = census->foreign_is_lasting,
-        };
-    }
-    return inventory->n_gpus;
+    line_free(applicant->line);
+    g_free(applicant);
 }
 
-static void book_grants(const Inventory *inventory, const PlacementGpu *gpus, const Job *job,
-                        GArray *bookings)
+static void on_offer(Job *job, bool is_offered, void *data)
 {
-    for (unsigned i = 0; i < job->n_grants; i++) {
-        const Grant *grant = &job->grants[i];
-        int gpu = inventory_find(inventory, grant->uuid);
+    Scheduler *scheduler = data;
+    void *uid = GUINT_TO_POINTER(job->uid);
+    Applicant *applicant = g_hash_table_lookup(scheduler->applicants, uid);
 
-        if (gpu < 0)
-            continue;
-
-        Booking booking = {.order = job->id, .gpu = (unsigned)gpu, .is_whole = !grant->cap_bytes};
-        booking.bytes =
-            booking.is_whole ? gpus[gpu].usable_bytes : MAX(grant->cap_bytes, grant->driver_bytes);
-        g_array_append_val(bookings, booking);
+    if (!applicant) {
+        applicant = g_new(Applicant, 1);
+        *applicant = (Applicant){.line = line_new()};
+        g_hash_table_insert(scheduler->applicants, uid, applicant);
     }
+    if (is_offered) {
+        Waiter waiter = plan_waiter_of(job);
+
+        scheduler->is_stale |= line_add(applicant->line, &waiter, PLAN_DEPTH);
+        return;
+    }
+    line_remove(applicant->line, job->id);
+    scheduler->is_stale |= g_hash_table_remove(scheduler->seen, ID_KEY(job->id));
+    g_hash_table_remove(scheduler->starts_at, ID_KEY(job->id));
+    if (line_length(applicant->line) == 0)
+        g_hash_table_remove(scheduler->applicants, uid);
 }
 
-/* A job's process on a GPU that the job was not given takes room there all the same. */
-static void book_strays(const Daemon *daemon, unsigned gpu, GArray *bookings)
+static void on_state(Job *job, JobState before, void *data)
 {
-    const GArray *tenants = census_of(daemon->census, gpu)->tenants;
+    Scheduler *scheduler = data;
 
-    for (unsigned i = 0; i < tenants->len; i++) {
-        const Tenant *tenant = &g_array_index(tenants, Tenant, i);
-        const Job *job = tenant->is_stray ? queue_find(daemon->queue, tenant->job_id) : NULL;
-        Booking booking = {.order = tenant->job_id, .gpu = gpu, .bytes = tenant->mem_bytes};
+    scheduler->is_stale |= before == JOB_RUNNING;
+}
 
-        if (job && job->state == JOB_RUNNING)
-            g_array_append_val(bookings, booking);
+ArbiterShare schedule_share_of(const Daemon *daemon, const Job *job)
+{
+    return (ArbiterShare){job->uid, accounts_of(daemon->accounts, job->uid)->weight,
+                          job->request.weight};
+}
+
+static void on_reload(void *data)
+{
+    Scheduler *scheduler = data;
+    const Daemon *daemon = scheduler->daemon;
+    const GPtrArray *running = queue_running(daemon->queue);
+
+    for (unsigned i = 0; i < running->len; i++) {
+        const Job *job = running->pdata[i];
+
+        if (runner_page(job))
+            arbiter_reweigh(daemon->arbiter, runner_page(job), schedule_share_of(daemon, job));
     }
+    scheduler->is_stale = true;
+}
+
+Scheduler *schedule_new(Daemon *daemon)
+{
+    const GPtrArray *pending = queue_pending(daemon->queue);
+    Scheduler *scheduler = g_new(Scheduler, 1);
+
+    *scheduler = (Scheduler){
+        .daemon = daemon,
+        .applicants = g_hash_table_new_full(NULL, NULL, NULL, applicant_free),
+        .agenda.n_starts = 1,
+        .seen = g_hash_table_new(NULL, NULL),
+        .starts_at = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    for (unsigned i = 0; i < pending->len; i++)
+        on_offer(pending->pdata[i], true, scheduler);
+    queue_add_observer(
+        daemon->queue,
+        &(QueueObserver){.on_state = on_state, .on_offer = on_offer, .data = scheduler});
+    settings_observe(daemon->settings, on_reload, scheduler);
+    return scheduler;
+}
+
+void schedule_free(Scheduler *scheduler)
+{
+    g_hash_table_unref(scheduler->applicants);
+    g_hash_table_unref(scheduler->seen);
+    g_hash_table_unref(scheduler->starts_at);
+    g_free(scheduler);
 }
 
 static void start(Daemon *daemon, Job *job, const PlacementGpu *gpus, GpuSet chosen)
@@ -97,99 +137,99 @@ static void note_decision(Job *job, const Decision *decision)
     job->decision = *decision;
 }
 
+static bool gpus_have_changed(Scheduler *scheduler)
+{
+    PlacementGpu gpus[PLACEMENT_MAX_GPUS];
+    unsigned n_gpus = schedule_describe_gpus(scheduler->daemon, gpus);
+    bool changed = false;
+
+    for (unsigned i = 0; i < n_gpus; i++) {
+        const PlacementGpu *now = &gpus[i], *then = &scheduler->gpus[i];
+
+        changed |= now->usable_bytes != then->usable_bytes ||
+                   now->is_unavailable != then->is_unavailable ||
+                   now->foreign_bytes != then->foreign_bytes ||
+                   now->has_foreign_compute != then->has_foreign_compute ||
+                   now->foreign_is_lasting != then->foreign_is_lasting;
+        scheduler->gpus[i] = *now;
+    }
+    return changed;
+}
+
+static bool needs_plan(Scheduler *scheduler, int64_t now_ns)
+{
+    scheduler->is_stale |= gpus_have_changed(scheduler);
+    if (g_hash_table_size(scheduler->applicants) == 0) {
+        scheduler->agenda = (Agenda){.n_starts = scheduler->agenda.n_starts};
+        return false;
+    }
+    return scheduler->is_stale || now_ns - scheduler->planned_at_ns > PLAN_LIFETIME_NS;
+}
+
 void schedule_pending(Daemon *daemon)
 {
-    const GPtrArray *running = queue_running(daemon->queue);
-    const GPtrArray *pending = queue_pending(daemon->queue);
-    size_t n_waiters = pending->len;
+    Scheduler *scheduler = daemon->scheduler;
+    int64_t now_ns = clock_now_ns();
 
-    if (n_waiters == 0)
+    if (!needs_plan(scheduler, now_ns))
         return;
+    if (now_ns - scheduler->metered_at_ns > METER_INTERVAL_NS) {
+        ledger_meter(daemon->ledger);
+        scheduler->metered_at_ns = now_ns;
+    }
+    scheduler->is_stale = false;
+    scheduler->planned_at_ns = now_ns;
+    g_hash_table_remove_all(scheduler->seen);
 
-    PlacementGpu gpus[PLACEMENT_MAX_GPUS];
-    unsigned n_gpus = schedule_describe_gpus(daemon, gpus);
-    g_autoptr(GArray) bookings = g_array_new(FALSE, FALSE, sizeof(Booking));
-    for (unsigned i = 0; i < running->len; i++)
-        book_grants(monitor_inventory(daemon->monitor), gpus, running->pdata[i], bookings);
-    for (unsigned i = 0; i < n_gpus; i++)
-        book_strays(daemon, i, bookings);
-
-    /* A copy, since starting a job takes it off the list. */
-    g_autofree Job **jobs = g_memdup2(pending->pdata, n_waiters * sizeof(Job *));
-    g_autofree Waiter *waiters = g_new(Waiter, n_waiters);
-    g_autofree Decision *decisions = g_new(Decision, n_waiters);
-    for (size_t i = 0; i < n_waiters; i++)
-        waiters[i] = (Waiter){.order = jobs[i]->id, .demand = &jobs[i]->request.demand};
-
-    Snapshot snapshot = {gpus,          n_gpus,  (Booking *)bookings->data,
-                         bookings->len, waiters, n_waiters};
-    placement_decide(&snapshot, decisions);
+    g_autoptr(Plan) plan = plan_new(daemon, PLAN_DEPTH);
+    g_autofree Decision *decisions = g_new(Decision, plan->snapshot.n_waiters);
+    placement_decide(&plan->snapshot, &scheduler->agenda, decisions);
 
     /* A start asks for another turn, which takes up the jobs that are left over. */
     unsigned n_started = 0;
-    for (size_t i = 0; i < n_waiters; i++) {
-        note_decision(jobs[i], &decisions[i]);
+    for (size_t i = 0; i < plan->snapshot.n_waiters; i++) {
+        Job *job = queue_find(daemon->queue, plan->ordered[i].job);
+
+        g_hash_table_add(scheduler->seen, ID_KEY(job->id));
+        note_decision(job, &decisions[i]);
         if (decisions[i].verdict == VERDICT_START && n_started++ < MAX_STARTS_PER_TURN)
-            start(daemon, jobs[i], gpus, decisions[i].gpus);
+            start(daemon, job, plan->gpus, decisions[i].gpus);
     }
 }
 
-static char *explain_no_room(const Demand *demand)
+static void forecast(Scheduler *scheduler)
 {
-    const char *type = demand->types ? demand->types : "", *space = demand->types ? " " : "";
-    g_autofree char *gpus = demand->n_gpus == 1
-                                ? g_strdup_printf("one %s%sGPU", type, space)
-                                : g_strdup_printf("%u %s%sGPUs", demand->n_gpus, type, space);
+    int64_t began_ns = clock_now_ns();
+    g_autoptr(Plan) plan = plan_new(scheduler->daemon, PLAN_DEPTH);
+    g_autofree double *starts_s = g_new(double, plan->snapshot.n_waiters);
+    double now = job_clock();
 
-    if (demand_is_whole(demand))
-        return g_strdup_printf("waiting for %s to itself", gpus);
-    if (demand->mem_bytes)
-        return g_strdup_printf("waiting for %s of memory on %s",
-                               size_format(demand->mem_bytes).text, gpus);
-    return g_strdup_printf("waiting for %g%% of the memory of %s", 100 * demand->mem_fraction,
-                           gpus);
-}
+    forecast_starts(&plan->snapshot, &scheduler->agenda, 0, starts_s);
+    g_hash_table_remove_all(scheduler->starts_at);
+    for (size_t i = 0; i < plan->snapshot.n_waiters; i++) {
+        double at = now + starts_s[i];
 
-static char *explain_foreign(GpuSet gpus)
-{
-    GString *text = g_string_new("waiting for processes outside fairslice to leave GPU");
-    char separator = ' ';
-
-    for (unsigned i = 0; i < PLACEMENT_MAX_GPUS; i++) {
-        if (gpus >> i & 1) {
-            g_string_append_printf(text, "%c%u", separator, i);
-            separator = ',';
-        }
+        if (isfinite(at))
+            g_hash_table_insert(scheduler->starts_at, ID_KEY(plan->ordered[i].job),
+                                g_memdup2(&at, sizeof at));
     }
-    return g_string_free(text, FALSE);
-}
-
-char *schedule_explain(const Daemon *daemon, const Job *job)
-{
-    const char *hindrance = queue_hindrance(daemon->queue);
-    const char *driver_problem = monitor_problem(daemon->monitor);
-
-    if (hindrance)
-        return g_strdup_printf("no job can start: %s", hindrance);
-    switch (job->decision.verdict) {
-    case VERDICT_START:
-        return g_strdup("about to start");
-    case VERDICT_NO_ROOM:
-        return explain_no_room(&job->request.demand);
-    case VERDICT_BEHIND:
-        return g_strdup_printf("waiting behind job %" G_GINT64_FORMAT ", which came first",
-                               job->decision.ahead);
-    case VERDICT_FOREIGN:
-        return explain_foreign(job->decision.gpus);
-    case VERDICT_UNAVAILABLE:
-        if (driver_problem)
-            return text_safe(driver_problem);
-        return g_strdup("too few working GPUs suit it; see 'fairslice gpus'");
-    }
-    g_assert_not_reached();
+    scheduler->forecast_at_ns = clock_now_ns();
+    scheduler->forecast_took_ns = scheduler->forecast_at_ns - began_ns;
 }
 
 double schedule_predicted_start_s(const Daemon *daemon, const Job *job)
 {
-    return job->state == JOB_PENDING && job->decision.verdict == VERDICT_START ? 0 : -1;
+    Scheduler *scheduler = daemon->scheduler;
+
+    if (!g_hash_table_contains(scheduler->seen, ID_KEY(job->id)) || queue_hindrance(daemon->queue))
+        return -1;
+
+    int64_t age_ns = clock_now_ns() - scheduler->forecast_at_ns;
+    bool is_outdated =
+        scheduler->planned_at_ns > scheduler->forecast_at_ns || age_ns > PLAN_LIFETIME_NS;
+    if (is_outdated && age_ns > FORECAST_REST * scheduler->forecast_took_ns)
+        forecast(scheduler);
+
+    const double *at = g_hash_table_lookup(scheduler->starts_at, ID_KEY(job->id));
+    return at ? fmax(*at - job_clock(), 0) : -1;
 }

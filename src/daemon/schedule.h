@@ -1,13 +1,24 @@
-/* Between the daemon's jobs and GPUs and the placement policy. */
+/* Between the daemon's jobs and GPUs and the policy. docs/scheduling.md describes the outcome. */
 #pragma once
 
 #include "daemon/daemon.h"
 
+/* Takes up the queue's pending jobs, and follows them from then on. Free it after the queue. */
+Scheduler *schedule_new(Daemon *daemon);
+void schedule_free(Scheduler *scheduler);
+
 /* Describes the GPUs of the monitor's inventory to the policy, and returns their number. */
 unsigned schedule_describe_gpus(const Daemon *daemon, PlacementGpu gpus[PLACEMENT_MAX_GPUS]);
 
+/* Fails if the user's quota, or the host's CPUs or RAM, would never let such a job start. */
+bool schedule_check_request(const Daemon *daemon, uid_t uid, const Request *request,
+                            GError **error);
+
 /* Gives GPUs to the pending jobs that can start, and notes why the others wait. */
 void schedule_pending(Daemon *daemon);
+
+/* Returns the weights by which the job shares GPU time. */
+ArbiterShare schedule_share_of(const Daemon *daemon, const Job *job);
 
 /* Returns in plain words why a pending job waits. The caller frees it. */
 char *schedule_explain(const Daemon *daemon, const Job *job);

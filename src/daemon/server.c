@@ -32,6 +32,8 @@ static const struct {
     {EVHTTP_REQ_GET, "/v1/jobs/#/watch", api_watch_job},
     {EVHTTP_REQ_POST, "/v1/jobs/#/cancel", api_cancel_job},
     {EVHTTP_REQ_POST, "/v1/jobs/#/interrupt", api_interrupt_job},
+    {EVHTTP_REQ_GET, "/v1/jobs/#/why", api_explain_job},
+    {EVHTTP_REQ_GET, "/v1/usage", api_report_usage},
     {EVHTTP_REQ_GET, "/v1/gpus", api_list_gpus},
     {EVHTTP_REQ_GET, "/v1/daemon", api_show_daemon},
     {EVHTTP_REQ_POST, "/v1/drain", api_drain_gpu},

@@ -35,6 +35,11 @@ uint64_t demand_cap_bytes(const Demand *demand, const PlacementGpu *gpu)
     return (uint64_t)(demand->mem_fraction * (double)gpu->usable_bytes) & ~MIB_MASK;
 }
 
+uint64_t demand_need_bytes(const Demand *demand, const PlacementGpu *gpu)
+{
+    return demand_is_whole(demand) ? gpu->usable_bytes : demand_cap_bytes(demand, gpu);
+}
+
 Obstacle demand_obstacle_on(const Demand *demand, const PlacementGpu *gpu)
 {
     /* A card sold as 80 GB reports a little less. */

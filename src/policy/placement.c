@@ -1,65 +1,34 @@
 /*
- * Placement goes through the waiting jobs in order.
+ * Placement goes through the waiting jobs in order, and then fills the gaps, as EASY++ does.
  *
  * Room. A job with a cap fits on a GPU that no job has to itself when
  *
  *     booked + foreign + cap <= usable
  *
  * where booked counts caps, not use, so a job that is slow to start keeps its room. A job without
- * a cap needs a GPU with no job and no foreign compute process. All GPUs of a job have one type.
+ * a cap needs a GPU with no job and no foreign compute process. A job gets all its GPUs at once,
+ * all of one type, and the CPUs and RAM that it books.
  *
- * Choice. Among GPUs with room, a job takes those with the fewest jobs, since they share time.
- * Among busy ones it takes the tightest fit, and among idle ones the largest. But a job that can
- * share leaves an idle GPU alone when a job further back needs that GPU whole.
+ * Choice. Among GPUs with room, a job takes those with the fewest jobs, since they share time, and
+ * then the best connected. Among busy ones it takes the tightest fit, and among idle ones the
+ * largest. But a job that can share leaves an idle GPU alone when a job further back needs it
+ * whole.
  *
- * Passing. A job that cannot start claims the GPUs it will wait for. Later jobs may start there
- * only within
+ * Passing. The first job that cannot start reserves room; see reservation.c. So does each later one
+ * that finds GPUs which are not reserved yet. None reserves GPUs that lasting foreign processes
+ * deny it: they may never leave. In the first round, jobs start in order on what is unreserved or
+ * spare. In the second, jobs that end in time take reserved room too, the shortest first.
  *
- *     spare = usable - foreign - cap - what later jobs already hold there
- *
- * which is nothing if it waits for whole GPUs. So it starts, at the latest, when the jobs that
- * came before it have ended. It claims the GPUs on which later jobs hold the least beyond that
- * bound. That amount cannot grow under a claim, so the claim never moves to a worse GPU. It does
- * not claim GPUs that lasting foreign processes deny it: they may never leave.
+ * Quotas. A job that a quota stops reserves nothing, but its user's later jobs may not take the
+ * GPUs that it lacks. A job with a reservation counts against the quota of those behind it.
  */
-#include "policy/placement.h"
-
-#include <assert.h>
+#include <math.h>
 #include <string.h>
 
-#define N_RANKS 3
-#define N_PRECEDENTS 16
-#define UNCLAIMED INT64_MAX
+#include "policy/pass.h"
 
-/* One GPU's books, as they stand after the decisions made so far. */
-typedef struct {
-    GpuSet same_type;
-    int64_t free_bytes;
-    int64_t spare_bytes; /* the least that any claim leaves, or UNCLAIMED */
-    int64_t claimant;    /* the order of the job whose claim that is */
-    size_t wanted_until; /* waiters before this one have one behind them that needs it whole */
-    unsigned n_jobs;
-    bool is_whole;
-} Books;
-
-/* A decision that changed no books. A long queue holds few kinds of job, so most reuse one. */
-typedef struct {
-    const Demand *demand;
-    Decision decision;
-    int64_t holds_until; /* the order of the next running job, past which a claim may differ */
-} Precedent;
-
-typedef struct {
-    const Snapshot *snapshot;
-    Books books[PLACEMENT_MAX_GPUS];
-    Precedent precedents[N_PRECEDENTS]; /* since the books last changed */
-    unsigned n_precedents;
-} Pass;
-
-/* How much a job likes a GPU. Ranks are compared in turn, and lower is better. */
-typedef struct {
-    int64_t ranks[N_RANKS];
-} Score;
+/* A job that has outlived its prediction is still in the way. */
+#define LEAST_REMAINDER_S 0.001
 
 /* The GPUs that suit one job, by what stands in its way. Each set lies within the one before. */
 typedef struct {
@@ -67,52 +36,65 @@ typedef struct {
     GpuSet attainable; /* lasting foreign processes leave it room */
     GpuSet unhindered; /* no foreign process is in the way */
     GpuSet roomy;      /* nor any running job */
-    GpuSet open;       /* nor any claim */
 } Options;
 
-static GpuSet only(unsigned gpu)
+/* What a user's quota leaves to one job. */
+typedef struct {
+    Gang gang;
+    bool may_run;
+    int64_t kept_for; /* an earlier job of the user's that was counted, or 0 */
+} Allowance;
+
+static void hold(Pass *pass, const Holder *holder, unsigned resource, int64_t amount)
 {
-    return (GpuSet)1 << gpu;
+    Hold entry = {resource, amount, MAX(holder->remaining_s, LEAST_REMAINDER_S), holder->serial};
+
+    if (amount > 0) {
+        g_array_append_val(pass->holds, entry);
+        pass->holds_are_sorted = false;
+    }
 }
 
-static unsigned first_of(GpuSet set)
+static void book_host(Pass *pass, const Holder *holder)
 {
-    return (unsigned)__builtin_ctzll(set);
+    pass->users[holder->user].n_running++;
+    pass->free_cpus -= holder->host.n_cpus;
+    pass->free_host_bytes -= (int64_t)holder->host.mem_bytes;
+    hold(pass, holder, RESOURCE_CPUS, holder->host.n_cpus);
+    hold(pass, holder, RESOURCE_HOST_MEM, (int64_t)holder->host.mem_bytes);
 }
 
-/* Loops over a set, with the GPU's number in @gpu. */
-#define FOR_EACH_GPU(gpu, set)                                                                     \
-    for (GpuSet left = (set), (gpu) = 0; left && ((gpu) = first_of(left), true); left &= left - 1)
-
-/* Returns the memory that the job takes from others: all of it, if it wants whole GPUs. */
-static int64_t need_bytes(const Demand *demand, const PlacementGpu *gpu)
+static void book_gpu(Pass *pass, const Holder *holder, unsigned gpu, int64_t bytes, bool is_whole)
 {
-    return (int64_t)(demand_is_whole(demand) ? gpu->usable_bytes : demand_cap_bytes(demand, gpu));
-}
+    Books *books = &pass->books[gpu];
 
-static void book(Books *books, int64_t bytes, bool is_whole)
-{
     books->n_jobs++;
     books->free_bytes -= bytes;
     books->is_whole |= is_whole;
-    if (books->spare_bytes != UNCLAIMED)
-        books->spare_bytes -= bytes;
+    pass->users[holder->user].gpus |= only(gpu);
+    hold(pass, holder, gpu, MAX(bytes, 1));
 }
 
-static Options find_options(const Pass *pass, const Demand *demand)
+static int64_t need_on(const Pass *pass, const Waiter *waiter, unsigned gpu)
 {
-    bool whole = demand_is_whole(demand);
+    return (int64_t)demand_need_bytes(waiter->demand, &pass->snapshot->gpus[gpu]);
+}
+
+static Options find_options(const Pass *pass, const Waiter *waiter)
+{
+    bool whole = demand_is_whole(waiter->demand);
+    unsigned n_gpus = waiter->demand->n_gpus > 0 ? pass->snapshot->n_gpus : 0;
     Options options = {0};
 
-    for (unsigned i = 0; i < pass->snapshot->n_gpus; i++) {
+    for (unsigned i = 0; i < MIN(n_gpus, PLACEMENT_MAX_GPUS); i++) {
         const PlacementGpu *gpu = &pass->snapshot->gpus[i];
         const Books *books = &pass->books[i];
 
-        if (gpu->is_unavailable || demand_obstacle_on(demand, gpu) != OBSTACLE_NONE)
+        if (gpu->is_unavailable || demand_obstacle_on(waiter->demand, gpu) != OBSTACLE_NONE)
             continue;
         options.working |= only(i);
 
-        int64_t need = need_bytes(demand, gpu);
+        int64_t need = need_on(pass, waiter, i);
         bool hindered = whole ? gpu->has_foreign_compute
                               : (uint64_t)need + gpu->foreign_bytes > gpu->usable_bytes;
         if (!hindered || !gpu->foreign_is_lasting)
@@ -120,82 +102,120 @@ static Options find_options(const Pass *pass, const Demand *demand)
         if (hindered)
             continue;
         options.unhindered |= only(i);
-
-        if (whole ? books->n_jobs > 0 : books->is_whole || need > books->free_bytes)
-            continue;
-        options.roomy |= only(i);
-        if (whole ? books->spare_bytes == UNCLAIMED : need <= books->spare_bytes)
-            options.open |= only(i);
+        if (whole ? books->n_jobs == 0 : !books->is_whole && need <= books->free_bytes)
+            options.roomy |= only(i);
     }
     return options;
 }
 
-/* Returns those of @set that belong to a type of which @set has at least @count. */
-static GpuSet in_numbers(const Pass *pass, GpuSet set, unsigned count)
+static bool is_enough(const Pass *pass, GpuSet set, Gang gang)
 {
-    GpuSet enough = 0;
-
-    while (set) {
-        GpuSet of_type = set & pass->books[first_of(set)].same_type;
-
-        if ((unsigned)__builtin_popcountll(of_type) >= count)
-            enough |= of_type;
-        set &= ~of_type;
-    }
-    return enough;
+    return gang.count == 0 || choice_in_numbers(pass, set, gang);
 }
 
-static bool is_better(const Score *a, const Score *b)
+static bool exceeds(uint64_t need, int64_t left)
 {
-    for (int i = 0; i < N_RANKS; i++) {
-        if (a->ranks[i] != b->ranks[i])
-            return a->ranks[i] < b->ranks[i];
-    }
-    return false;
+    return need > 0 && (int64_t)need > left;
 }
 
-/* Returns the best @count of @set, which has that many, and adds their scores to @sum. */
-static GpuSet take_best(GpuSet set, unsigned count, const Score *scores, Score *sum)
+static Allowance find_allowance(const Pass *pass, size_t position)
 {
-    GpuSet taken = 0;
+    const Waiter *waiters = pass->snapshot->waiters, *waiter = &waiters[position];
+    const Quota *quota = &pass->snapshot->quotas[waiter->user];
+    const Holdings *holdings = &pass->users[waiter->user];
+    int64_t n_gpus = (int64_t)quota->max_gpus - size_of(holdings->gpus);
+    int64_t n_jobs = (int64_t)quota->max_running - holdings->n_running;
+    Allowance allowance = {.gang = {waiter->demand->n_gpus, holdings->gpus}};
 
-    for (; count > 0; count--) {
-        unsigned best = first_of(set & ~taken);
+    for (unsigned i = 0; i < pass->n_claims && pass->claims[i].position < position; i++) {
+        const Waiter *claimant = &waiters[pass->claims[i].position];
 
-        FOR_EACH_GPU (i, set & ~taken) {
-            if (is_better(&scores[i], &scores[best]))
-                best = (unsigned)i;
+        if (claimant->user == waiter->user) {
+            n_gpus -= claimant->demand->n_gpus;
+            n_jobs--;
+            allowance.kept_for = claimant->job;
         }
-        taken |= only(best);
-        for (int rank = 0; rank < N_RANKS; rank++)
-            sum->ranks[rank] += scores[best].ranks[rank];
     }
-    return taken;
+    allowance.gang.n_new = (unsigned)MAX(n_gpus, 0);
+    allowance.may_run = n_jobs > 0;
+    if (position >= holdings->open_until && waiter->demand->n_gpus > 0) {
+        allowance.gang.own = allowance.gang.n_new = 0;
+        allowance.kept_for = waiters[holdings->open_until - 1].job;
+    }
+    return allowance;
 }
 
-/* Returns the best @count GPUs of one type among @set, or none. */
-static GpuSet choose(const Pass *pass, GpuSet set, unsigned count, const Score *scores)
+/* Returns VERDICT_START if only reservations could stop the job. */
+static Decision check_room(const Pass *pass, const Waiter *waiter, const Options *options,
+                           const Allowance *allowance)
 {
-    GpuSet best = 0;
-    Score best_sum = {{0}};
+    Gang gang = allowance->gang, any = any_gang(gang.count);
 
-    for (set = in_numbers(pass, set, count); set;) {
-        GpuSet of_type = set & pass->books[first_of(set)].same_type;
-        Score sum = {{0}};
-        GpuSet taken = take_best(of_type, count, scores, &sum);
+    if (!is_enough(pass, options->working, any))
+        return (Decision){.verdict = VERDICT_UNAVAILABLE};
+    if (!allowance->may_run)
+        return (Decision){.verdict = VERDICT_JOB_QUOTA, .ahead = allowance->kept_for};
+    if (gang.n_new < gang.count &&
+        !is_enough(pass, options->roomy | (options->working & ~gang.own), gang))
+        return (Decision){.verdict = VERDICT_GPU_QUOTA, .ahead = allowance->kept_for};
+    if (!is_enough(pass, options->unhindered, any))
+        return (Decision){.verdict = VERDICT_FOREIGN,
+                          .gpus = choice_in_numbers(pass, options->working, any) &
+                                  ~options->unhindered};
+    if (!is_enough(pass, options->roomy, gang))
+        return (Decision){.verdict = VERDICT_NO_ROOM};
+    if (exceeds(waiter->host.n_cpus, pass->free_cpus))
+        return (Decision){.verdict = VERDICT_NO_CPUS};
+    if (exceeds(waiter->host.mem_bytes, pass->free_host_bytes))
+        return (Decision){.verdict = VERDICT_NO_HOST_MEM};
+    return (Decision){.verdict = VERDICT_START};
+}
 
-        if (!best || is_better(&sum, &best_sum)) {
-            best = taken;
-            best_sum = sum;
+static bool ends_in_time(const Waiter *waiter, const Claim *claim)
+{
+    return claim->horizon_s > 0 && waiter->run_s <= claim->horizon_s;
+}
+
+/* Takes from @open what earlier jobs have reserved. Returns one that leaves too little, or 0. */
+static int64_t respect_claims(const Pass *pass, size_t position, Gang gang, bool fills_gaps,
+                              GpuSet *open)
+{
+    const Waiter *waiter = &pass->snapshot->waiters[position];
+
+    for (unsigned c = 0; c < pass->n_claims && pass->claims[c].position < position; c++) {
+        const Claim *claim = &pass->claims[c];
+
+        if (fills_gaps && ends_in_time(waiter, claim))
+            continue;
+        FOR_EACH_GPU (i, *open & claim->reservation.gpus) {
+            if (need_on(pass, waiter, i) > pass->books[i].spare_bytes)
+                *open &= ~only(i);
         }
-        set &= ~of_type;
+        if (!is_enough(pass, *open, gang) || exceeds(waiter->host.n_cpus, claim->spare_cpus) ||
+            exceeds(waiter->host.mem_bytes, claim->spare_host_bytes))
+            return claim->reservation.job;
     }
-    return best;
+    return 0;
 }
 
-static GpuSet try_to_start(Pass *pass, size_t position, GpuSet open)
+static void use_up_spare(Pass *pass, const Waiter *waiter, GpuSet gpus)
 {
-    const Demand *demand = pass->snapshot->waiters[position].demand;
+    for (unsigned c = 0; c < pass->n_claims; c++) {
+        Claim *claim = &pass->claims[c];
+
+        if (ends_in_time(waiter, claim))
+            continue;
+        claim->spare_cpus -= waiter->host.n_cpus;
+        claim->spare_host_bytes -= (int64_t)waiter->host.mem_bytes;
+        FOR_EACH_GPU (i, gpus & claim->reservation.gpus)
+            pass->books[i].spare_bytes -= need_on(pass, waiter, i);
+    }
+}
+
+static Decision start(Pass *pass, size_t position, GpuSet open, Gang gang)
+{
+    const Waiter *waiter = &pass->snapshot->waiters[position];
+    Holder holder = {waiter->job, pass->n_starts++, waiter->user, waiter->run_s, waiter->host};
     Score scores[PLACEMENT_MAX_GPUS];
 
     FOR_EACH_GPU (i, open) {
@@ -203,112 +223,90 @@ static GpuSet try_to_start(Pass *pass, size_t position, GpuSet open)
         bool is_idle = books->n_jobs == 0;
 
         scores[i] = (Score){{
-            is_idle && position + 1 < books->wanted_until,
-            books->n_jobs + pass->snapshot->gpus[i].has_foreign_compute,
-            is_idle ? -books->free_bytes : books->free_bytes,
+            [RANK_FIRST] = is_idle && position + 1 < books->wanted_until,
+            [RANK_SECOND] = books->n_jobs + pass->snapshot->gpus[i].has_foreign_compute,
+            [RANK_LAST] = is_idle ? -books->free_bytes : books->free_bytes,
         }};
     }
 
-    GpuSet chosen = choose(pass, open, demand->n_gpus, scores);
+    GpuSet chosen = choice_best(pass, open, gang, scores);
+    book_host(pass, &holder);
     FOR_EACH_GPU (i, chosen)
-        book(&pass->books[i], need_bytes(demand, &pass->snapshot->gpus[i]),
-             demand_is_whole(demand));
-    return chosen;
+        book_gpu(pass, &holder, i, need_on(pass, waiter, i), demand_is_whole(waiter->demand));
+    use_up_spare(pass, waiter, chosen);
+    return (Decision){.verdict = VERDICT_START, .gpus = chosen, .serial = holder.serial};
 }
 
-/* Returns whether that leaves later jobs less than they had. */
-static bool claim(Pass *pass, const Waiter *waiter, GpuSet attainable)
+static Decision try_to_start(Pass *pass, size_t position, const Options *options, bool fills_gaps)
+{
+    Allowance allowance = find_allowance(pass, position);
+    Decision decision = check_room(pass, &pass->snapshot->waiters[position], options, &allowance);
+    GpuSet open = options->roomy;
+
+    if (decision.verdict != VERDICT_START)
+        return decision;
+
+    int64_t ahead = respect_claims(pass, position, allowance.gang, fills_gaps, &open);
+    if (ahead)
+        return (Decision){.verdict = VERDICT_BEHIND, .ahead = ahead};
+    return start(pass, position, open, allowance.gang);
+}
+
+static Decision take_turn(Pass *pass, size_t position)
 {
     const Snapshot *snapshot = pass->snapshot;
-    int64_t spare_bytes[PLACEMENT_MAX_GPUS] = {0};
-    Score scores[PLACEMENT_MAX_GPUS];
-    bool tightened = false;
+    const Waiter *waiter = &snapshot->waiters[position];
+    Options options = find_options(pass, waiter);
+    Decision decision = try_to_start(pass, position, &options, false);
+    Holdings *holdings = &pass->users[waiter->user];
 
-    for (size_t i = 0; i < snapshot->n_bookings; i++) {
-        if (snapshot->bookings[i].order > waiter->order)
-            spare_bytes[snapshot->bookings[i].gpu] -= (int64_t)snapshot->bookings[i].bytes;
+    switch (decision.verdict) {
+    case VERDICT_START:
+    case VERDICT_UNAVAILABLE:
+    case VERDICT_JOB_QUOTA:
+        break;
+    case VERDICT_GPU_QUOTA:
+        /* One that is larger than the quota, since that was lowered, holds nothing up. */
+        if (waiter->demand->n_gpus <= snapshot->quotas[waiter->user].max_gpus)
+            holdings->open_until = MIN(holdings->open_until, position + 1);
+        break;
+    default:
+        /* Likewise one that is larger than the host. */
+        if (waiter->host.n_cpus <= snapshot->host.n_cpus &&
+            waiter->host.mem_bytes <= snapshot->host.mem_bytes)
+            reservation_make(pass, position, options.attainable);
     }
-    FOR_EACH_GPU (i, attainable) {
-        const PlacementGpu *gpu = &snapshot->gpus[i];
-
-        if (!demand_is_whole(waiter->demand))
-            spare_bytes[i] += (int64_t)gpu->usable_bytes - (int64_t)gpu->foreign_bytes -
-                              need_bytes(waiter->demand, gpu);
-        scores[i] = (Score){{
-            spare_bytes[i] < 0 ? -spare_bytes[i] : 0,
-            pass->books[i].spare_bytes != UNCLAIMED,
-            (int64_t)gpu->usable_bytes - pass->books[i].free_bytes,
-        }};
-    }
-    FOR_EACH_GPU (i, choose(pass, attainable, waiter->demand->n_gpus, scores)) {
-        if (spare_bytes[i] < pass->books[i].spare_bytes) {
-            pass->books[i].spare_bytes = spare_bytes[i];
-            pass->books[i].claimant = waiter->order;
-            tightened = true;
-        }
-    }
-    return tightened;
-}
-
-static Decision explain_wait(const Pass *pass, const Options *options, unsigned count)
-{
-    GpuSet working = in_numbers(pass, options->working, count);
-    GpuSet claimed = in_numbers(pass, options->roomy, count) & ~options->open;
-
-    if (!working)
-        return (Decision){.verdict = VERDICT_UNAVAILABLE};
-    if (!in_numbers(pass, options->unhindered, count))
-        return (Decision){.verdict = VERDICT_FOREIGN, .gpus = working & ~options->unhindered};
-    if (!claimed)
-        return (Decision){.verdict = VERDICT_NO_ROOM};
-    return (Decision){.verdict = VERDICT_BEHIND, .ahead = pass->books[first_of(claimed)].claimant};
-}
-
-static void set_precedent(Pass *pass, const Waiter *waiter, Decision decision)
-{
-    Precedent precedent = {waiter->demand, decision, INT64_MAX};
-
-    for (size_t i = 0; i < pass->snapshot->n_bookings; i++) {
-        int64_t order = pass->snapshot->bookings[i].order;
-
-        if (order > waiter->order && order < precedent.holds_until)
-            precedent.holds_until = order;
-    }
-    pass->precedents[pass->n_precedents++ % N_PRECEDENTS] = precedent;
-}
-
-static const Precedent *find_precedent(const Pass *pass, const Waiter *waiter)
-{
-    for (unsigned i = 0; i < pass->n_precedents && i < N_PRECEDENTS; i++) {
-        const Precedent *precedent = &pass->precedents[i];
-
-        if (waiter->order < precedent->holds_until &&
-            demand_equal(waiter->demand, precedent->demand))
-            return precedent;
-    }
-    return NULL;
-}
-
-static Decision decide(Pass *pass, size_t position)
-{
-    const Waiter *waiter = &pass->snapshot->waiters[position];
-
-    if (waiter->demand->n_gpus == 0)
-        return (Decision){.verdict = VERDICT_START};
-
-    Options options = find_options(pass, waiter->demand);
-    GpuSet chosen = try_to_start(pass, position, options.open);
-    if (chosen) {
-        pass->n_precedents = 0;
-        return (Decision){.verdict = VERDICT_START, .gpus = chosen};
-    }
-
-    Decision decision = explain_wait(pass, &options, waiter->demand->n_gpus);
-    if (claim(pass, waiter, options.attainable))
-        pass->n_precedents = 0;
-    else
-        set_precedent(pass, waiter, decision);
     return decision;
+}
+
+static int by_run_time(const void *a, const void *b)
+{
+    const Waiter *first = *(const Waiter *const *)a, *second = *(const Waiter *const *)b;
+
+    if (first->run_s != second->run_s)
+        return first->run_s < second->run_s ? -1 : 1;
+    return (first > second) - (first < second);
+}
+
+static void fill_gaps(Pass *pass, Decision *decisions)
+{
+    const Snapshot *snapshot = pass->snapshot;
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Waiter *));
+
+    for (size_t i = 0; i < snapshot->n_waiters; i++) {
+        const Waiter *waiter = &snapshot->waiters[i];
+
+        if (decisions[i].verdict == VERDICT_BEHIND && isfinite(waiter->run_s))
+            g_array_append_val(candidates, waiter);
+    }
+    g_array_sort(candidates, by_run_time);
+    for (unsigned i = 0; i < candidates->len; i++) {
+        const Waiter *waiter = g_array_index(candidates, Waiter *, i);
+        size_t position = (size_t)(waiter - snapshot->waiters);
+        Options options = find_options(pass, waiter);
+
+        decisions[position] = try_to_start(pass, position, &options, true);
+    }
 }
 
 static void open_books(Pass *pass)
@@ -320,17 +318,21 @@ static void open_books(Pass *pass)
         Books *books = &pass->books[i];
 
         books->free_bytes = (int64_t)gpu->usable_bytes - (int64_t)gpu->foreign_bytes;
-        books->spare_bytes = UNCLAIMED;
         for (unsigned other = 0; other < snapshot->n_gpus; other++) {
             if (strcmp(gpu->type, snapshot->gpus[other].type) == 0)
                 books->same_type |= only(other);
         }
     }
+    for (unsigned i = 0; i < snapshot->n_users; i++)
+        pass->users[i].open_until = SIZE_MAX;
+    for (size_t i = 0; i < snapshot->n_holders; i++)
+        book_host(pass, &snapshot->holders[i]);
     for (size_t i = 0; i < snapshot->n_bookings; i++) {
         const Booking *booking = &snapshot->bookings[i];
 
-        assert(booking->gpu < snapshot->n_gpus);
-        book(&pass->books[booking->gpu], (int64_t)booking->bytes, booking->is_whole);
+        g_assert(booking->gpu < snapshot->n_gpus && booking->holder < snapshot->n_holders);
+        book_gpu(pass, &snapshot->holders[booking->holder], booking->gpu, (int64_t)booking->bytes,
+                 booking->is_whole);
     }
 }
 
@@ -339,30 +341,56 @@ static void note_wanted_gpus(Pass *pass)
     const Demand *previous = NULL;
 
     for (size_t end = pass->snapshot->n_waiters; end > 0; end--) {
-        const Demand *demand = pass->snapshot->waiters[end - 1].demand;
+        const Waiter *waiter = &pass->snapshot->waiters[end - 1];
+        const Demand *demand = waiter->demand;
 
         if (demand->n_gpus == 0 || !demand_is_whole(demand) ||
             (previous && demand_equal(demand, previous)))
             continue;
         previous = demand;
-        FOR_EACH_GPU (i, in_numbers(pass, find_options(pass, demand).attainable, demand->n_gpus)) {
+
+        GpuSet attainable = find_options(pass, waiter).attainable;
+        FOR_EACH_GPU (i, choice_in_numbers(pass, attainable, any_gang(demand->n_gpus))) {
             if (pass->books[i].wanted_until == 0)
                 pass->books[i].wanted_until = end;
         }
     }
 }
 
-void placement_decide(const Snapshot *snapshot, Decision *decisions)
+static void write_agenda(const Pass *pass, const Decision *decisions, Agenda *agenda)
 {
-    Pass pass = {.snapshot = snapshot};
+    int64_t first = pass->n_claims > 0 ? pass->claims[0].reservation.job : 0;
 
-    assert(snapshot->n_gpus <= PLACEMENT_MAX_GPUS);
+    agenda->is_firm &= agenda->reservations[0].job == first;
+    for (size_t i = 0; i < pass->snapshot->n_waiters; i++)
+        agenda->is_firm |= decisions[i].verdict == VERDICT_BEHIND && decisions[i].ahead == first;
+    agenda->n_starts = pass->n_starts;
+    agenda->n_reservations = 0;
+    for (unsigned i = 0; i < pass->n_claims; i++) {
+        if (decisions[pass->claims[i].position].verdict != VERDICT_START)
+            agenda->reservations[agenda->n_reservations++] = pass->claims[i].reservation;
+    }
+}
+
+void placement_decide(const Snapshot *snapshot, Agenda *agenda, Decision *decisions)
+{
+    g_autofree Holdings *users = g_new0(Holdings, snapshot->n_users);
+    g_autoptr(GArray) holds = g_array_new(FALSE, FALSE, sizeof(Hold));
+    Pass pass = {
+        .snapshot = snapshot,
+        .previous = agenda,
+        .n_starts = agenda->n_starts,
+        .free_cpus = snapshot->host.n_cpus,
+        .free_host_bytes = (int64_t)snapshot->host.mem_bytes,
+        .users = users,
+        .holds = holds,
+    };
+
+    g_assert(snapshot->n_gpus <= PLACEMENT_MAX_GPUS);
     open_books(&pass);
     note_wanted_gpus(&pass);
-    for (size_t position = 0; position < snapshot->n_waiters; position++) {
-        const Waiter *waiter = &snapshot->waiters[position];
-        const Precedent *precedent = find_precedent(&pass, waiter);
-
-        decisions[position] = precedent ? precedent->decision : decide(&pass, position);
-    }
+    for (size_t position = 0; position < snapshot->n_waiters; position++)
+        decisions[position] = take_turn(&pass, position);
+    fill_gaps(&pass, decisions);
+    write_agenda(&pass, decisions, agenda);
 }

@@ -11,9 +11,15 @@
 #define PLACEMENT_MAX_GPUS 64
 /* What a CUDA context takes. A cap includes the job's contexts, so none may be smaller. */
 #define PLACEMENT_CONTEXT_BYTES (UINT64_C(300) << 20)
+#define QUOTA_NONE INT32_MAX
 
 /* A set of GPUs: bit i stands for the snapshot's GPU i. */
 typedef uint64_t GpuSet;
+
+/* Loops over a set, with the GPU's number in @gpu. */
+#define FOR_EACH_GPU(gpu, set)                                                                     \
+    for (GpuSet left = (set), (gpu) = 0; left && ((gpu) = __builtin_ctzll(left), true);            \
+         left &= left - 1)
 
 typedef struct {
     const char *type;  /* "a100", or "a100-80gb" where the machine has two sizes */
@@ -38,40 +44,97 @@ typedef struct {
     double mem_fraction; /* of the usable memory */
 } Demand;
 
+/* CPUs and RAM: what a job books, or what the host has. */
+typedef struct {
+    unsigned n_cpus;
+    uint64_t mem_bytes;
+} HostShare;
+
+/* What a user may have at once. QUOTA_NONE, or anything as large, is no limit. */
+typedef struct {
+    unsigned max_gpus; /* that the user has any job on */
+    unsigned max_running;
+} Quota;
+
+/* A running job. */
+typedef struct {
+    int64_t job;
+    uint64_t serial;    /* its number among all starts; see Agenda */
+    unsigned user;      /* an index into the snapshot's quotas */
+    double remaining_s; /* as predicted, or INFINITY */
+    HostShare host;
+} Holder;
+
 /* A running job's presence on one GPU. */
 typedef struct {
-    int64_t order; /* its place in the queue's order; lower came first */
+    size_t holder; /* an index into the snapshot's */
     unsigned gpu;
     uint64_t bytes; /* its cap, or what it holds if that is more */
     bool is_whole;
 } Booking;
 
+/* A job that may start as soon as there is room. */
 typedef struct {
-    int64_t order;
+    int64_t job;
+    unsigned user;
+    int urgency;  /* a priority that holds across users; higher goes first */
+    int priority; /* among the user's own jobs; likewise */
     const Demand *demand;
+    HostShare host;
+    double run_s;    /* as predicted, or INFINITY */
+    bool hides_more; /* jobs like it wait behind it, and are left out of the snapshot */
 } Waiter;
 
 typedef struct {
     const PlacementGpu *gpus;
     unsigned n_gpus;
+    const uint16_t (*links)[PLACEMENT_MAX_GPUS]; /* for each pair, higher is better; or NULL */
+    HostShare host;
+    const Quota *quotas;
+    unsigned n_users;
+    const Holder *holders;
+    size_t n_holders;
     const Booking *bookings;
     size_t n_bookings;
-    const Waiter *waiters; /* by rising order */
+    const Waiter *waiters; /* in the order of their turns; see order.h */
     size_t n_waiters;
 } Snapshot;
 
+/* Room that is kept for a waiting job. */
+typedef struct {
+    int64_t job;
+    GpuSet gpus;
+    uint64_t since;  /* running jobs with a lower serial were there before it */
+    double shadow_s; /* until the room should be free, or INFINITY */
+} Reservation;
+
+/* What placement remembers from one call to the next. It starts out zeroed. */
+typedef struct {
+    Reservation reservations[PLACEMENT_MAX_GPUS + 1]; /* on separate GPUs, in the waiters' order */
+    unsigned n_reservations;
+    bool is_firm;      /* the first has held a job back, so it keeps its turn until it starts */
+    uint64_t n_starts; /* the next serial */
+} Agenda;
+
 typedef enum {
     VERDICT_START,
-    VERDICT_NO_ROOM,     /* running jobs are in the way */
+    VERDICT_NO_ROOM,     /* running jobs are in the way on the GPUs */
+    VERDICT_NO_CPUS,     /* or have booked the CPUs */
+    VERDICT_NO_HOST_MEM, /* or the RAM */
     VERDICT_BEHIND,      /* there is room, but it is kept for an earlier job */
     VERDICT_FOREIGN,     /* processes that are not ours are in the way */
     VERDICT_UNAVAILABLE, /* too few of the GPUs that suit it are working */
+    VERDICT_GPU_QUOTA,
+    VERDICT_JOB_QUOTA,
 } Verdict;
 
 typedef struct {
     Verdict verdict;
-    GpuSet gpus;   /* where it starts; or, for VERDICT_FOREIGN, where those processes are */
-    int64_t ahead; /* for VERDICT_BEHIND, the order of the earlier job */
+    GpuSet gpus; /* where it starts; or, for VERDICT_FOREIGN, where those processes are */
+    union {
+        int64_t ahead;   /* the earlier job for which room or quota is kept, or 0 */
+        uint64_t serial; /* for VERDICT_START: what its Holder is to carry */
+    };
 } Decision;
 
 /* Why a demand could not be met even on an empty machine. */
@@ -90,6 +153,9 @@ static inline bool demand_is_whole(const Demand *demand)
     return demand->mem_bytes == 0 && demand->mem_fraction == 0;
 }
 
+/* Returns the memory that the job takes from others on @gpu: all, if it asks for whole GPUs. */
+uint64_t demand_need_bytes(const Demand *demand, const PlacementGpu *gpu);
+
 bool demand_equal(const Demand *a, const Demand *b);
 
 /* Returns the job's cap on @gpu, or 0 if it asks for whole GPUs. */
@@ -101,5 +167,8 @@ Obstacle demand_obstacle_on(const Demand *demand, const PlacementGpu *gpu);
 /* Returns why the job can never start on this machine. */
 Obstacle demand_obstacle(const Demand *demand, const PlacementGpu *gpus, unsigned n_gpus);
 
-/* Writes one decision for each of the snapshot's waiters. */
-void placement_decide(const Snapshot *snapshot, Decision *decisions);
+/* Returns the reservation of @job, or NULL. */
+const Reservation *agenda_find(const Agenda *agenda, int64_t job);
+
+/* Writes one decision for each of the snapshot's waiters, and brings @agenda up to date. */
+void placement_decide(const Snapshot *snapshot, Agenda *agenda, Decision *decisions);

@@ -108,3 +108,14 @@ const char *text_closest(const char *typo, const char *const *words)
     }
     return closest;
 }
+
+char *text_csv_cell(const char *text)
+{
+    g_autofree char *safe = text_safe(text);
+    GString *cell = g_string_new(safe);
+    char first = safe[strspn(safe, " ")];
+
+    g_string_replace(cell, "\"", "\"\"", 0);
+    g_string_prepend(cell, first && strchr("=+-@", first) ? "\"'" : "\"");
+    return g_string_free(g_string_append_c(cell, '"'), FALSE);
+}

@@ -18,6 +18,9 @@ char *text_shorten(const char *text, unsigned width);
 /* Returns the entry of the NULL-terminated @words that @typo was likely meant to be, or NULL. */
 const char *text_closest(const char *typo, const char *const *words);
 
+/* Returns @text, made safe, as a quoted CSV cell that no spreadsheet takes for a formula. */
+char *text_csv_cell(const char *text);
+
 static inline const char *text_plural(unsigned long count)
 {
     return count == 1 ? "" : "s";

@@ -1,10 +1,12 @@
 # Each entry builds test_NAME.c against the listed dependencies.
 unit_tests = {
+    'backfill': placement_dep,
     'config': util_dep,
     'inventory': gpu_dep,
     'job_page': [page_dep, slices_dep, threads_dep,
         declare_dependency(sources: files('../../src/daemon/arbiter.c'))],
     'interpose': interpose_pure_dep,
+    'order': placement_dep,
     'placement': placement_dep,
     'placement_random': [placement_dep, glib_dep],
     'prediction': [prediction_dep, glib_dep],

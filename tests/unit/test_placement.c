@@ -9,32 +9,6 @@
 #include "machine.h"
 #include "policy/weight.h"
 
-static Demand shared(uint64_t gib)
-{
-    return (Demand){.n_gpus = 1, .mem_bytes = gib * GIB};
-}
-
-static Demand whole(unsigned n_gpus)
-{
-    return (Demand){.n_gpus = n_gpus};
-}
-
-static Machine v100s(unsigned count)
-{
-    Machine machine = {0};
-
-    add_gpus(&machine, count, "v100", 16);
-    return machine;
-}
-
-static Decision submit(Machine *machine, Demand demand)
-{
-    int job = enqueue(machine, demand);
-
-    place(machine);
-    return machine->decisions[job];
-}
-
 static void assert_starts_on(Decision decision, GpuSet gpus)
 {
     assert_int_equal(decision.verdict, VERDICT_START);

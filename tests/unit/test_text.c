@@ -26,6 +26,14 @@ static void nothing_that_steers_a_terminal_gets_through(void **state)
     assert_text(text_safe("\xff\xe6\x97"), "\\xff\\xe6\\x97");
 }
 
+static void a_csv_cell_stays_one_cell_of_text(void **state)
+{
+    assert_text(text_csv_cell("a,\"b\"\n"), "\"a,\"\"b\"\"\\x0a\"");
+    assert_text(text_csv_cell(" =1+1"), "\"' =1+1\"");
+    assert_text(text_csv_cell("@x"), "\"'@x\"");
+    assert_text(text_csv_cell(""), "\"\"");
+}
+
 static void text_is_cut_by_columns(void **state)
 {
     assert_text(text_shorten("abcdef", 6), "abcdef");
@@ -92,6 +100,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_that_steers_a_terminal_gets_through),
+        cmocka_unit_test(a_csv_cell_stays_one_cell_of_text),
         cmocka_unit_test(text_is_cut_by_columns),
         cmocka_unit_test(only_a_near_word_is_suggested),
         cmocka_unit_test(any_bytes_survive_json),

@@ -1,0 +1,220 @@
+/*
+ * A run is charged the difference between what it has cost so far and what its tab says was
+ * charged, spread evenly over the time since. So a job that ran while no daemon did is charged in
+ * full later.
+ */
+#include <math.h>
+
+#include "daemon/ledger_parts.h"
+#include "daemon/queue.h"
+#include "daemon/runner.h"
+
+static const struct timeval TICK_INTERVAL = {.tv_sec = 30};
+
+static LedgerTotals *totals_at(Ledger *ledger, uid_t uid, double time)
+{
+    int64_t number = (int64_t)(time / LEDGER_PERIOD_S), key = number << 32 | uid;
+    Posting *posting = g_hash_table_lookup(ledger->postings, &key);
+
+    if (!posting) {
+        posting = g_new(Posting, 1);
+        *posting = (Posting){key, number * LEDGER_PERIOD_S, {.uid = uid}};
+        g_hash_table_insert(ledger->postings, &posting->key, posting);
+    }
+    return &posting->totals;
+}
+
+static void post(Ledger *ledger, const LedgerTotals *amounts, double from, double until)
+{
+    for (double time = from; time < until;) {
+        double end = MIN(until, (floor(time / LEDGER_PERIOD_S) + 1) * LEDGER_PERIOD_S);
+        double part = (end - time) / (until - from);
+        LedgerTotals *totals = totals_at(ledger, amounts->uid, time);
+
+        totals->cost_s += part * amounts->cost_s;
+        totals->busy_s += part * amounts->busy_s;
+        totals->reserved_s += part * amounts->reserved_s;
+        time = end;
+    }
+}
+
+static void charge_user(Ledger *ledger, uid_t uid, double cost_s, double from, double until)
+{
+    Score *score = g_hash_table_lookup(ledger->scores, GUINT_TO_POINTER(uid));
+
+    if (!score) {
+        score = g_new0(Score, 1);
+        g_hash_table_insert(ledger->scores, GUINT_TO_POINTER(uid), score);
+    }
+    usage_charge(&score->usage, cost_s, from, until, ledger->daemon->config->usage_half_life_s);
+    score->is_unsaved = true;
+}
+
+static void count_start(Ledger *ledger, const Job *job)
+{
+    LedgerTotals *totals = totals_at(ledger, job->uid, job->started_at);
+    double wait_s = MAX(job->started_at - job->submitted_at, 0);
+
+    totals->n_started++;
+    totals->wait_s += wait_s;
+    totals->longest_wait_s = MAX(totals->longest_wait_s, wait_s);
+}
+
+static double reserved_gpus(const Daemon *daemon, const Job *job)
+{
+    const Inventory *inventory = monitor_inventory(daemon->monitor);
+    double sum = 0;
+
+    for (unsigned i = 0; i < job->n_grants; i++) {
+        const Grant *grant = &job->grants[i];
+        int index = inventory_find(inventory, grant->uuid);
+        const Gpu *gpu = index < 0 ? NULL : &inventory->gpus[index];
+
+        if (grant->cap_bytes == 0)
+            sum += 1;
+        else if (gpu)
+            sum += (double)grant->cap_bytes / (double)(gpu->total_bytes - gpu->driver_bytes);
+    }
+    return sum;
+}
+
+static Tab *tab_of(Ledger *ledger, const Job *job)
+{
+    Tab *tab = g_hash_table_lookup(ledger->tabs, &job->id);
+
+    if (!tab) {
+        tab = g_new(Tab, 1);
+        *tab = (Tab){
+            .job_id = job->id,
+            .reserved_gpus = reserved_gpus(ledger->daemon, job),
+            .until = job->started_at,
+            .owes_start = job->n_restarts == 0,
+            /* The next daemon may have to settle it before it knows the GPUs' sizes. */
+            .is_unsaved = job->n_grants > 0,
+        };
+        g_hash_table_insert(ledger->tabs, &tab->job_id, tab);
+    }
+    return tab;
+}
+
+static void meter(Ledger *ledger, const Job *job, Tab *tab, double until)
+{
+    if (tab->owes_start) {
+        count_start(ledger, job);
+        tab->owes_start = false;
+        tab->is_unsaved = true;
+    }
+    if (job->n_grants == 0 || until <= tab->until)
+        return;
+
+    /* The job itself writes its GPU time, so it is believed only as far as it is possible. */
+    double elapsed_s = until - job->started_at;
+    double busy_s = MIN(job->gpu_time_s - job->earlier_gpu_time_s, elapsed_s * job->n_grants);
+    LedgerTotals due = {
+        .uid = job->uid,
+        .cost_s = MAX(usage_cost(busy_s, tab->reserved_gpus, elapsed_s) - tab->cost_s, 0),
+        .busy_s = MAX(busy_s - tab->busy_s, 0),
+        .reserved_s = tab->reserved_gpus * (until - tab->until),
+    };
+
+    post(ledger, &due, tab->until, until);
+    charge_user(ledger, job->uid, due.cost_s, tab->until, until);
+    tab->until = until;
+    tab->cost_s += due.cost_s;
+    tab->busy_s += due.busy_s;
+    tab->is_unsaved = true;
+}
+
+/* When a run ended is unknown if the machine went down under it. Then the rest of it is free. */
+static bool was_cut_off(const Daemon *daemon, const Job *job)
+{
+    return g_strcmp0(job->boot_id, daemon->boot_id) != 0 && job->exit_code == JOB_NO_EXIT_CODE;
+}
+
+static void close_tab(Ledger *ledger, const Job *job)
+{
+    Tab *tab = tab_of(ledger, job);
+    double ended_at = job->ended_at > 0 ? job->ended_at : job_clock();
+
+    /* Otherwise the start was taken back. */
+    if (job_has_ended(job) || job->n_restarts > 0)
+        meter(ledger, job, tab, was_cut_off(ledger->daemon, job) ? tab->until : ended_at);
+    if (tab->is_stored)
+        g_array_append_val(ledger->closed, tab->job_id);
+    g_hash_table_remove(ledger->tabs, &job->id);
+}
+
+static void on_state(Job *job, JobState before, void *ledger)
+{
+    if (job->state == JOB_RUNNING)
+        tab_of(ledger, job);
+    else if (before == JOB_RUNNING)
+        close_tab(ledger, job);
+}
+
+void ledger_meter(Ledger *ledger)
+{
+    const GPtrArray *running = queue_running(ledger->daemon->queue);
+    double now = job_clock();
+
+    for (unsigned i = 0; i < running->len; i++) {
+        Job *job = running->pdata[i];
+
+        if (job->run) {
+            runner_read_usage(job);
+            meter(ledger, job, tab_of(ledger, job), now);
+        }
+    }
+}
+
+static void on_tick(evutil_socket_t fd, short events, void *data)
+{
+    Ledger *ledger = data;
+
+    ledger_meter(ledger);
+    if (g_hash_table_size(ledger->postings) > 0)
+        queue_save_tables(ledger->daemon->queue);
+}
+
+double ledger_usage_s(const Ledger *ledger, uid_t uid)
+{
+    const Score *score = g_hash_table_lookup(ledger->scores, GUINT_TO_POINTER(uid));
+
+    if (!score)
+        return 0;
+    return usage_at(&score->usage, job_clock(), ledger->daemon->config->usage_half_life_s);
+}
+
+Ledger *ledger_new(Daemon *daemon, GError **error)
+{
+    Ledger *ledger = g_new(Ledger, 1);
+
+    *ledger = (Ledger){
+        .daemon = daemon,
+        .tabs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .scores = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .postings = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .closed = g_array_new(FALSE, FALSE, sizeof(int64_t)),
+        .tick = event_new(daemon->base, -1, EV_PERSIST, on_tick, ledger),
+    };
+    if (!ledger_load(ledger, error)) {
+        ledger_free(ledger);
+        return NULL;
+    }
+    event_add(ledger->tick, &TICK_INTERVAL);
+    queue_add_observer(daemon->queue, &(QueueObserver){.on_state = on_state,
+                                                       .on_save = ledger_save,
+                                                       .on_saved = ledger_mark_saved,
+                                                       .data = ledger});
+    return ledger;
+}
+
+void ledger_free(Ledger *ledger)
+{
+    event_free(ledger->tick);
+    g_hash_table_unref(ledger->tabs);
+    g_hash_table_unref(ledger->scores);
+    g_hash_table_unref(ledger->postings);
+    g_array_unref(ledger->closed);
+    g_free(ledger);
+}

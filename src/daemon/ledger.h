@@ -1,0 +1,36 @@
+/*
+ * What each user's jobs have cost: the decayed usage that orders the queue, and totals for every
+ * quarter of an hour, which outlive the jobs' own records.
+ */
+#pragma once
+
+#include "daemon/daemon.h"
+
+#define LEDGER_PERIOD_S 900
+
+/* All in seconds, summed over GPUs. policy/usage.h says what a job costs. */
+typedef struct {
+    uid_t uid;
+    double cost_s;
+    double busy_s;
+    double reserved_s;
+    int64_t n_started; /* jobs that started for the first time */
+    double wait_s;     /* from their submission until then */
+    double longest_wait_s;
+} LedgerTotals;
+
+/* Make it before running jobs are adopted, and free it after the queue. */
+Ledger *ledger_new(Daemon *daemon, GError **error);
+void ledger_free(Ledger *ledger);
+
+/* Charges the running jobs up to now. */
+void ledger_meter(Ledger *ledger);
+
+/* Returns the user's decayed usage in GPU-seconds, with running jobs as last metered. */
+double ledger_usage_s(const Ledger *ledger, uid_t uid);
+
+/*
+ * Returns LedgerTotals by rising uid, over the periods that start in [@since, @until).
+ * The caller frees the array.
+ */
+GArray *ledger_report(Ledger *ledger, int64_t since, int64_t until, GError **error);
