@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "cli/endpoint.h"
+
 #define OPTION_JSON 0x100
 #define ARGP_JSON                                                                                  \
     {                                                                                              \
@@ -20,10 +22,11 @@ typedef enum {
 
 typedef struct {
     IdCount id_count;
-    GArray *ids; /* int64_t */
-    bool json;   /* OPTION_JSON */
-    bool all;    /* 'a' */
-    bool follow; /* 'f' */
+    GArray *ids;   /* int64_t */
+    GArray *tasks; /* int64_t: for each id, the 4 of "123_4", or -1 */
+    bool json;     /* OPTION_JSON */
+    bool all;      /* 'a' */
+    bool follow;   /* 'f' */
 } Args;
 
 /* Like argp, this exits after --help or a wrong call. @options may be NULL. */
@@ -31,6 +34,9 @@ Args args_parse(int argc, char **argv, IdCount id_count, const struct argp_optio
                 const char *doc);
 void args_clear(Args *args);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Args, args_clear)
+
+/* Replaces each "123_4" by the id of that task. Call it before args_id(). */
+bool args_resolve(Args *args, const Endpoint *endpoint, GError **error);
 
 static inline int64_t args_id(const Args *args, unsigned position)
 {

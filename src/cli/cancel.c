@@ -25,7 +25,7 @@ int command_cancel(int argc, char **argv)
     g_autoptr(json_t) jobs = json_array();
     int status = EXIT_SUCCESS;
 
-    if (!endpoint)
+    if (!endpoint || !args_resolve(&args, endpoint, &error))
         return error_report(error);
 
     /* Or the later jobs would start in the room that the earlier ones leave. */
@@ -47,7 +47,9 @@ int command_cancel(int argc, char **argv)
 
         if (!job)
             return error_report(error);
-        if (!job_is_in_state(job, "cancelled"))
+        /* An array takes the state of its first task that did not complete. */
+        if (json_has(json_array_get(jobs, i), "array") ? job_is_in_state(job, "completed")
+                                                       : !job_is_in_state(job, "cancelled"))
             say("job %" G_GINT64_FORMAT " had already ended (%s)", json_get_int(job, "id"),
                 json_get_string(job, "state"));
     }

@@ -4,16 +4,20 @@
 typedef int Command(int argc, char **argv);
 
 Command command_cancel;
+Command command_clean;
 Command command_daemon;
 Command command_drain;
 Command command_gpus;
+Command command_hold;
 Command command_logs;
 Command command_ps;
+Command command_release;
 Command command_reload;
 Command command_run;
 Command command_show;
 Command command_submit;
 Command command_undrain;
 Command command_usage;
+Command command_update;
 Command command_wait;
 Command command_why;

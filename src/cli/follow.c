@@ -119,6 +119,11 @@ bool job_is_over(const json_t *job)
     return json_has(job, "ended_at");
 }
 
+bool job_has_run(const json_t *job)
+{
+    return json_has(job, "started_at") || json_get_int(job, "restarts") > 0;
+}
+
 int job_exit_status(const json_t *job)
 {
     int status = (int)json_get_int(job, "exit_code");

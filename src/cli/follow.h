@@ -26,6 +26,9 @@ json_t *follow_to_end(const Endpoint *endpoint, json_t *job, GError **error);
 bool job_is_in_state(const json_t *job, const char *state);
 bool job_is_over(const json_t *job);
 
+/* Whether it has ever started, and so may have output. */
+bool job_has_run(const json_t *job);
+
 /* Returns the status of a job that has ended. It is 0 only if the job completed. */
 int job_exit_status(const json_t *job);
 

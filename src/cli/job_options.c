@@ -1,9 +1,11 @@
 /* Turns options into a request. The daemon checks the ranges, for every client alike. */
 #include "cli/job_options.h"
 
+#include <signal.h>
 #include <string.h>
 
-#include "cli/args.h"
+#include "daemon/dependency.h"
+#include "daemon/job_array.h"
 #include "policy/weight.h"
 #include "util/error.h"
 #include "util/units.h"
@@ -15,7 +17,16 @@ enum {
     OPTION_NICE,
     OPTION_GPU_LIMIT,
     OPTION_WRAP,
+    OPTION_MEM,
+    OPTION_PRIORITY,
+    OPTION_SIGNAL,
+    OPTION_RETRIES,
+    OPTION_RESTARTABLE,
+    OPTION_ON_END,
 };
+
+#define DEFAULT_WARNING_LEAD_S 60
+#define SHORTEST_ABBREVIATION 3
 
 static const struct argp_option OPTIONS[] = {
     {NULL, 0, NULL, 0, "GPUs:", 1},
@@ -30,11 +41,30 @@ static const struct argp_option OPTIONS[] = {
     {"weight", OPTION_WEIGHT, "W", 0, "Relative share when jobs compete (default 1)", 0},
     {"nice", OPTION_NICE, "N", 0, "A weight as a nice value, from -20 to 19", 0},
     {"gpu-limit", OPTION_GPU_LIMIT, "PERCENT", 0, "A ceiling, even on an idle GPU", 0},
-    {NULL, 0, NULL, 0, "As in sbatch:", 3},
+    {NULL, 0, NULL, 0, "The host:", 3},
+    {"cpus-per-task", 'c', "N", 0, "Reserve N CPUs", 0},
+    {"mem", OPTION_MEM, "SIZE", 0,
+     "Reserve this much host memory, and stop the job if it uses more", 0},
+    {NULL, 0, NULL, 0, "When it runs:", 4},
+    {"array", 'a', "INDICES", 0,
+     "Run once for each index: 0-99, 1,3,7, 0-99:2. With %4, four at a time", 0},
+    {"dependency", 'd', "KIND:ID", 0,
+     "Wait for other jobs: afterok:12:13, afterany, afternotok, after, aftercorr, singleton", 0},
+    {"priority", OPTION_PRIORITY, "N", 0,
+     "Among your own jobs, the highest starts first: -1000 to 1000 (default 0)", 0},
+    {"hold", 'H', NULL, 0, "Do not start until 'fairslice release'", 0},
+    {NULL, 0, NULL, 0, "When it ends:", 5},
+    {"signal", OPTION_SIGNAL, "SIG[@S]", 0,
+     "Send SIG, such as USR1, S seconds (default 60) before the time limit", 0},
+    {"retries", OPTION_RETRIES, "N", 0, "If it fails, try up to N more times", 0},
+    {"restartable", OPTION_RESTARTABLE, NULL, 0, "Queue it again if the machine restarts", 0},
+    {"on-end", OPTION_ON_END, "TEXT", 0, "Run TEXT with sh when it has ended", 0},
+    {NULL, 0, NULL, 0, "As in sbatch:", 6},
     {"job-name", 'J', "NAME", 0, "The job's name (default: the program's)", 0},
     {"time", 't', "TIME", 0, "Stop the job after this long: 90 (minutes), 1:30:00, 2-12, 45s", 0},
     {"chdir", 'D', "DIR", 0, "Run in this folder", 0},
-    {"output", 'o', "FILE", 0, "Write stdout and stderr to FILE; %j is the job's id", 0},
+    {"output", 'o', "FILE", 0,
+     "Write stdout and stderr to FILE; %j is the job's id, %A its array's, %a its index", 0},
     {"error", 'e', "FILE", 0, "Write stderr to FILE", 0},
     {"wrap", OPTION_WRAP, "TEXT", 0, "Run TEXT with sh, in place of COMMAND", 0},
     {0},
@@ -75,8 +105,8 @@ static bool set_fraction(JobOptions *options, const char *key, const char *text,
 
 static bool set_gpu_mem(JobOptions *options, const char *text, GError **error)
 {
-    json_object_del(options->request, "gpu_mem_bytes");
-    json_object_del(options->request, "gpu_mem_fraction");
+    set(options, "gpu_mem_bytes", json_integer(0));
+    set(options, "gpu_mem_fraction", json_real(0));
     if (g_str_has_suffix(text, "%"))
         return set_fraction(options, "gpu_mem_fraction", text, error);
     return set_size(options, "gpu_mem_bytes", text, error);
@@ -106,14 +136,75 @@ static bool set_time(JobOptions *options, const char *text, GError **error)
 {
     double seconds = 0;
 
-    return duration_parse(text, &seconds, error) &&
+    return (g_ascii_strcasecmp(text, "unlimited") == 0 ||
+            g_ascii_strcasecmp(text, "infinite") == 0 || duration_parse(text, &seconds, error)) &&
            set(options, "time_limit_s", json_real(seconds));
 }
 
-static bool set_text(const char **field, const char *text, GError **error)
+static bool set_integer(JobOptions *options, const char *key, const char *text, int min,
+                        GError **error)
 {
-    *field = text;
-    return *text || fail(error, ERROR_USAGE, "the value is empty");
+    int64_t number = 0;
+
+    if (!g_ascii_string_to_signed(text, 10, min, G_MAXINT, &number, NULL))
+        return fail(error, ERROR_USAGE, "'%s' is not a whole number%s", text,
+                    min ? "" : " from 0 up");
+    return set(options, key, json_integer(number));
+}
+
+static int64_t signal_number(const char *name)
+{
+    static const struct {
+        const char *name;
+        int number;
+    } SIGNALS[] = {{"HUP", SIGHUP},   {"INT", SIGINT},   {"QUIT", SIGQUIT}, {"ABRT", SIGABRT},
+                   {"KILL", SIGKILL}, {"USR1", SIGUSR1}, {"USR2", SIGUSR2}, {"ALRM", SIGALRM},
+                   {"TERM", SIGTERM}, {"CONT", SIGCONT}, {"URG", SIGURG},   {"XCPU", SIGXCPU}};
+    const char *bare = g_ascii_strncasecmp(name, "SIG", 3) == 0 ? name + 3 : name;
+    int64_t number = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(SIGNALS); i++) {
+        if (g_ascii_strcasecmp(bare, SIGNALS[i].name) == 0)
+            return SIGNALS[i].number;
+    }
+    return g_ascii_string_to_signed(name, 10, 1, NSIG - 1, &number, NULL) ? number : 0;
+}
+
+/* sbatch's "B:" asks that the script itself be signalled, which it is if it has a trap. */
+static bool set_signal(JobOptions *options, const char *text, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(g_str_has_prefix(text, "B:") ? text + 2 : text, "@", 2);
+    int64_t number = parts[0] ? signal_number(parts[0]) : 0;
+    double lead_s = DEFAULT_WARNING_LEAD_S;
+
+    if (number == 0 || (parts[1] && !number_parse(parts[1], &lead_s)))
+        return fail(error, ERROR_USAGE, "'%s' is not a signal and seconds; write it like USR1@60",
+                    text);
+    set(options, "warning_lead_s", json_real(lead_s));
+    return set(options, "warning_signal", json_integer(number));
+}
+
+static bool set_text(JobOptions *options, JobText which, const char *text, GError **error)
+{
+    g_free(options->texts[which]);
+    options->texts[which] = g_strdup(text);
+    return *text || which == TEXT_DEPENDENCY || which == TEXT_ON_END ||
+           fail(error, ERROR_USAGE, "the value is empty");
+}
+
+/* The daemon reads these too. Here, a mistake can be shown with its line in a script. */
+static bool set_notation(JobOptions *options, JobText which, const char *text, GError **error)
+{
+    if (which == TEXT_ARRAY) {
+        /* For an update, a limit stands alone. */
+        g_autofree char *whole = g_strconcat(*text == '%' ? "0" : "", text, NULL);
+        g_autoptr(JobArray) array = job_array_parse(whole, error);
+
+        return array && set_text(options, which, text, error);
+    }
+
+    g_autoptr(Dependency) dependency = *text ? dependency_parse(text, error) : NULL;
+    return (dependency || !*text) && set_text(options, which, text, error);
 }
 
 static bool set_option(JobOptions *options, int key, const char *value, GError **error)
@@ -131,63 +222,101 @@ static bool set_option(JobOptions *options, int key, const char *value, GError *
     case OPTION_GPU_LIMIT:
         return set_fraction(options, "gpu_limit", value, error);
     case 'J':
-        return set_text(&options->name, value, error);
+        return set_text(options, TEXT_NAME, value, error);
     case 't':
         return set_time(options, value, error);
     case 'D':
-        return set_text(&options->folder, value, error);
+        return set_text(options, TEXT_FOLDER, value, error);
     case 'o':
-        return set_text(&options->stdout_path, value, error);
+        return set_text(options, TEXT_STDOUT, value, error);
     case 'e':
-        return set_text(&options->stderr_path, value, error);
+        return set_text(options, TEXT_STDERR, value, error);
     case OPTION_WRAP:
-        return set_text(&options->wrap, value, error);
+        return set_text(options, TEXT_WRAP, value, error);
+    case OPTION_ON_END:
+        return set_text(options, TEXT_ON_END, value, error);
+    case 'a':
+        return set_notation(options, TEXT_ARRAY, value, error);
+    case 'd':
+        return set_notation(options, TEXT_DEPENDENCY, value, error);
+    case 'c':
+        return set_integer(options, "n_cpus", value, 0, error);
+    case OPTION_MEM:
+        return set_size(options, "host_mem_bytes", value, error);
+    case OPTION_PRIORITY:
+        return set_integer(options, "priority", value, G_MININT, error);
+    case OPTION_RETRIES:
+        return set_integer(options, "retries", value, 0, error);
+    case OPTION_SIGNAL:
+        return set_signal(options, value, error);
+    case OPTION_RESTARTABLE:
+        return set(options, "restartable", json_true());
+    case 'H':
+        options->holds = true;
+        return true;
     default:
         g_assert_not_reached();
     }
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+bool job_options_set(JobOptions *options, const struct argp_option *option, const char *value,
+                     GError **error)
 {
-    JobOptions *options = state->input;
-    g_autoptr(GError) error = NULL;
-
-    if (key == ARGP_KEY_ARG) {
-        /* The rest is the job's, options and all. */
-        options->argv = state->argv + state->next - 1;
-        state->next = state->argc;
-        return 0;
-    }
-    if (key == ARGP_KEY_END && options->argv && options->wrap)
-        args_refuse(state, "give a command or --wrap, not both");
-    if (key == ARGP_KEY_END && !options->argv && !options->wrap)
-        args_refuse(state, "give a command, as in: %s -- python train.py", state->name);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(OPTIONS); i++) {
-        if (!OPTIONS[i].name || OPTIONS[i].key != key)
-            continue;
-        if (!set_option(options, key, value, &error))
-            args_refuse(state, "--%s: %s", OPTIONS[i].name, error->message);
-        return 0;
-    }
-    return ARGP_ERR_UNKNOWN;
+    if (set_option(options, option->key, value, error))
+        return true;
+    g_prefix_error(error, "--%s: ", option->name);
+    return false;
 }
 
-JobOptions job_options_parse(int argc, char **argv, const char *doc)
+const struct argp_option *job_option_find(const char *name, char letter)
 {
-    struct argp argp = {
-        .options = OPTIONS,
-        .parser = parse_option,
-        .args_doc = "-- COMMAND [ARG...]",
-        .doc = doc,
-    };
-    JobOptions options = {.request = json_object()};
+    const struct argp_option *abbreviated = NULL;
+    unsigned n_abbreviated = 0;
 
-    argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &options);
-    return options;
+    for (const struct argp_option *option = OPTIONS; option->doc; option++) {
+        if (!option->name)
+            continue;
+        if (name ? strcmp(option->name, name) == 0 : option->key == letter)
+            return option;
+        if (name && strlen(name) >= SHORTEST_ABBREVIATION && g_str_has_prefix(option->name, name)) {
+            abbreviated = option;
+            n_abbreviated++;
+        }
+    }
+    return n_abbreviated == 1 ? abbreviated : NULL;
+}
+
+const struct argp_option *job_options_table(void)
+{
+    return OPTIONS;
+}
+
+void job_options_fill_in(JobOptions *options, const JobOptions *defaults)
+{
+    static const char *const GPU_KEYS[] = {"min_gpu_mem_bytes", "gpu_mem_bytes", "gpu_mem_fraction",
+                                           "gpu_limit"};
+    g_autoptr(json_t) request = json_copy(defaults->request);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(GPU_KEYS); i++) {
+        if (json_has(options->request, "n_gpus") && json_get_int(options->request, "n_gpus") == 0)
+            json_object_del(request, GPU_KEYS[i]);
+    }
+    json_object_update_missing(options->request, request);
+    for (JobText which = 0; which < N_TEXTS; which++) {
+        if (!options->texts[which])
+            options->texts[which] = g_strdup(defaults->texts[which]);
+    }
+    options->holds |= defaults->holds;
+}
+
+JobOptions job_options_make(void)
+{
+    return (JobOptions){.request = json_object()};
 }
 
 void job_options_clear(JobOptions *options)
 {
     json_decref(options->request);
+    for (JobText which = 0; which < N_TEXTS; which++)
+        g_free(options->texts[which]);
 }

@@ -22,22 +22,28 @@ static bool print_logs(const Endpoint *endpoint, json_t *job, bool follow, GErro
     g_auto(Follower) follower = follower_make(endpoint, job);
     g_auto(Tail) tail = {0};
 
+    if (json_has(job, "array"))
+        return fail(error, ERROR_USAGE,
+                    "job %" G_GINT64_FORMAT " is an array; name a task as %" G_GINT64_FORMAT
+                    "_INDEX",
+                    follower.id, follower.id);
     if (!json_has(job, "stdout_path"))
         return fail(error, ERROR_DENIED,
-                    "job %" G_GINT64_FORMAT " belongs to %s; only they or root can read its output",
+                    "job %" G_GINT64_FORMAT
+                    " belongs to %s; only they or an administrator can read its output",
                     follower.id, json_get_string(job, "user"));
     tail_add(&tail, job, "stdout_path", STDOUT_FILENO);
     if (!json_equal(json_object_get(job, "stdout_path"), json_object_get(job, "stderr_path")))
         tail_add(&tail, job, "stderr_path", STDOUT_FILENO);
 
     while (follow && !job_is_over(follower.job)) {
-        bool has_started = json_has(follower.job, "started_at");
+        bool has_started = job_has_run(follower.job);
 
         if ((has_started && !tail_copy(&tail, error)) ||
             !follower_step(&follower, has_started ? tail.pause_ms : PENDING_STEP_MS, error))
             return false;
     }
-    if (json_has(follower.job, "started_at"))
+    if (job_has_run(follower.job))
         return tail_drain(&tail, error);
     say("job %" G_GINT64_FORMAT " has no output: %s", follower.id,
         json_get_string(follower.job, "reason"));
@@ -49,7 +55,9 @@ int command_logs(int argc, char **argv)
     g_auto(Args) args = args_parse(argc, argv, IDS_ONE, OPTIONS, DOC);
     g_autoptr(GError) error = NULL;
     g_autoptr(Endpoint) endpoint = endpoint_find(START_IF_JOBS_STORED, &error);
-    g_autoptr(json_t) job = endpoint ? client_get_job(endpoint, args_id(&args, 0), &error) : NULL;
+    g_autoptr(json_t) job = endpoint && args_resolve(&args, endpoint, &error)
+                                ? client_get_job(endpoint, args_id(&args, 0), &error)
+                                : NULL;
 
     if (!job || !print_logs(endpoint, job, args.follow, &error))
         return error_report(error);

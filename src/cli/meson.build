@@ -3,6 +3,7 @@ executable('fairslice',
     'job_options.c', 'logs.c', 'main.c', 'print.c', 'ps.c', 'run.c', 'show.c', 'submission.c',
     'submit.c', 'tail.c', 'usage.c', 'wait.c', 'why.c',
     'drain.c', 'reload.c',
-    dependencies: [util_dep, placement_dep],
+    'clean.c', 'directives.c', 'hold.c', 'job_args.c', 'script.c', 'update.c',
+    dependencies: [job_dep, util_dep, placement_dep],
     install: true,
     install_rpath: bin_rpath)

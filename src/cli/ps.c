@@ -1,4 +1,5 @@
 /* fairslice ps */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "cli/args.h"
@@ -6,21 +7,62 @@
 #include "cli/follow.h"
 #include "cli/print.h"
 #include "util/error.h"
+#include "util/text.h"
 
 #define NAME_WIDTH 16
 #define USER_WIDTH 8
 
+enum {
+    OPTION_ME = 0x200,
+    OPTION_ARRAY
+};
+
 static const char DOC[] =
     "List the jobs that are running or waiting.\v"
-    "MEMORY is the GPU memory in use (for a job that has ended, its peak) and its cap. A '!' marks "
-    "a job with warnings, which 'fairslice show' prints. DONE is its progress, and LEFT the "
-    "predicted time until it ends.";
+    "MEMORY is the GPU memory in use (for a job that has ended, its peak) and its cap. DONE is its "
+    "progress, and LEFT the "
+    "predicted time until it ends. A '!' marks a job with warnings, which 'fairslice show' prints. "
+    "Like tasks of an array share a row.";
 
 static const struct argp_option OPTIONS[] = {
     {"all", 'a', NULL, 0, "Include jobs that have ended", 0},
+    {"user", 'u', "USER,...", 0, "Only the jobs of these users", 0},
+    {"me", OPTION_ME, NULL, 0, "Only your own", 0},
+    {"state", 't', "STATE,...", 0, "Only jobs in these states, such as running or failed", 0},
+    {"name", 'n', "NAME", 0, "Only jobs of this name", 0},
+    {"array", OPTION_ARRAY, "ID", 0, "Every task of this array, each on its own row", 0},
     ARGP_JSON,
     {0},
 };
+
+typedef struct {
+    GString *query; /* each entry starts with '&' */
+    bool json;
+    bool names_array;
+} Listing;
+
+/* An option becomes the entry of the same name in the query. */
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    Listing *listing = state->input;
+
+    if (key == ARGP_KEY_ARG)
+        args_refuse(state, "unexpected argument '%s'", value);
+    for (const struct argp_option *option = OPTIONS; option->name; option++) {
+        if (option->key != key)
+            continue;
+        listing->json |= key == OPTION_JSON;
+        listing->names_array |= key == OPTION_ARRAY;
+        if (key != OPTION_JSON) {
+            g_autofree char *safe = text_safe(value ? value : "1");
+
+            g_string_append_printf(listing->query, "&%s=", option->name);
+            g_string_append_uri_escaped(listing->query, safe, NULL, FALSE);
+        }
+        return 0;
+    }
+    return ARGP_ERR_UNKNOWN;
+}
 
 static void add_memory(Table *table, const json_t *job)
 {
@@ -38,27 +80,37 @@ static void add_memory(Table *table, const json_t *job)
                   brief_size(job, "gpu_mem_bytes").text);
 }
 
-static void add_job(Table *table, const json_t *job)
+static void add_id(Table *table, const json_t *job)
 {
-    const char *mark = json_array_size(json_object_get(job, "warnings")) > 0 ? "!" : "";
-    g_autofree char *gpus = join_numbers(json_object_get(job, "gpus"));
+    int64_t array_id = json_get_int(job, "array_id");
 
-    table_start_row(table);
-    table_add(table, 0, "%" G_GINT64_FORMAT, json_get_int(job, "id"));
-    table_add(table, NAME_WIDTH, "%s", json_get_string(job, "name"));
-    table_add(table, USER_WIDTH, "%s", json_get_string(job, "user"));
-    if (job_is_in_state(job, "failed") && json_has(job, "exit_code"))
-        table_add(table, 0, "failed:%d%s", (int)json_get_int(job, "exit_code"), mark);
+    if (!array_id)
+        table_add(table, 0, "%" G_GINT64_FORMAT, json_get_int(job, "id"));
+    else if (json_has(job, "n_folded"))
+        table_add(table, 0, "%" G_GINT64_FORMAT "_[%d-%d]", array_id,
+                  (int)json_get_int(job, "array_index"), (int)json_get_int(job, "last_index"));
     else
-        table_add(table, 0, "%s%s", json_get_string(job, "state"), mark);
-    if (!json_has(job, "started_at") && json_has(job, "reason")) {
-        table_add(table, 0, "%s", json_get_string(job, "reason"));
-        return;
-    }
-    table_add(table, 0, "%s", gpus);
-    add_memory(table, job);
-    table_add(table, 0, "%s", duration_format(json_get_number(job, "run_time_s")).text);
-    table_add(table, 0, "%s", duration_format(json_get_number(job, "gpu_time_s")).text);
+        table_add(table, 0, "%" G_GINT64_FORMAT "_%d", array_id,
+                  (int)json_get_int(job, "array_index"));
+}
+
+/* What stands in place of the figures, for a job that has not started and for folded tasks. */
+static void add_remark(Table *table, const json_t *job)
+{
+    const char *reason = json_get_string(job, "reason");
+    char tasks[32] = "", start[48] = "";
+
+    if (json_has(job, "n_folded"))
+        g_snprintf(tasks, sizeof tasks, "%d tasks%s", (int)json_get_int(job, "n_folded"),
+                   reason ? ": " : "");
+    if (json_has(job, "predicted_start_s"))
+        g_snprintf(start, sizeof start, "; starts in about %s",
+                   duration_format(json_get_number(job, "predicted_start_s")).text);
+    table_add(table, 0, "%s%s%s", tasks, reason ? reason : "", start);
+}
+
+static void add_outlook(Table *table, const json_t *job)
+{
     if (json_has(job, "progress"))
         table_add(table, 0, "%d%%", (int)(100 * json_get_number(job, "progress")));
     else
@@ -70,26 +122,78 @@ static void add_job(Table *table, const json_t *job)
         table_add(table, 0, "-");
 }
 
-int command_ps(int argc, char **argv)
+static void add_job(Table *table, const json_t *job)
 {
-    g_auto(Args) args = args_parse(argc, argv, IDS_NONE, OPTIONS, DOC);
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Endpoint) endpoint = endpoint_find(START_IF_JOBS_STORED, &error);
-    g_autoptr(json_t) jobs =
-        endpoint ? client_get(endpoint, args.all ? "/v1/jobs?all=1" : "/v1/jobs", &error) : NULL;
+    const char *mark = json_array_size(json_object_get(job, "warnings")) > 0 ? "!" : "";
 
-    if (error_is(error, ERROR_NOT_FOUND))
-        jobs = json_array();
-    if (!jobs)
-        return error_report(error);
-    if (args.json) {
-        print_json(jobs);
-        return EXIT_SUCCESS;
+    table_start_row(table);
+    add_id(table, job);
+    table_add(table, NAME_WIDTH, "%s", json_get_string(job, "name"));
+    table_add(table, USER_WIDTH, "%s", json_get_string(job, "user"));
+    if (job_is_in_state(job, "failed") && json_has(job, "exit_code"))
+        table_add(table, 0, "failed:%d%s", (int)json_get_int(job, "exit_code"), mark);
+    else
+        table_add(table, 0, "%s%s", json_get_string(job, "state"), mark);
+    if (!json_has(job, "started_at") || json_has(job, "n_folded")) {
+        add_remark(table, job);
+        return;
     }
 
+    g_autofree char *gpus = join_numbers(json_object_get(job, "gpus"));
+    table_add(table, 0, "%s", gpus);
+    add_memory(table, job);
+    table_add(table, 0, "%s", duration_format(json_get_number(job, "run_time_s")).text);
+    table_add(table, 0, "%s", duration_format(json_get_number(job, "gpu_time_s")).text);
+    add_outlook(table, job);
+}
+
+static bool print_table(const GString *reply, GError **error)
+{
+    g_autoptr(json_t) jobs = json_loadb(reply->str, reply->len, 0, NULL);
     g_autoptr(Table) table = table_new("ID NAME USER STATE GPUS MEMORY TIME GPU-TIME DONE LEFT");
+
+    if (!jobs)
+        return fail(error, ERROR_FAILED, "the daemon's list of jobs is not JSON");
     for (size_t i = 0; i < json_array_size(jobs); i++)
         add_job(table, json_array_get(jobs, i));
     table_print(table);
+    return true;
+}
+
+static GString *fetch(const Endpoint *endpoint, const char *path, GError **error)
+{
+    g_auto(Stream) stream = {.fd = -1};
+    int fd = endpoint_connect(endpoint, error);
+
+    if (fd < 0 || !stream_open(&stream, fd, path, error))
+        return NULL;
+    while (stream.fd >= 0)
+        stream_fill(&stream);
+    if (g_str_has_suffix(stream.unread->str, "]\n"))
+        return g_steal_pointer(&stream.unread);
+    error_set(error, ERROR_UNAVAILABLE, "the daemon stopped or hung before it had listed the jobs");
+    return NULL;
+}
+
+int command_ps(int argc, char **argv)
+{
+    struct argp argp = {.options = OPTIONS, .parser = parse_option, .doc = DOC};
+    g_autoptr(GString) query = g_string_new(NULL);
+    g_autoptr(GError) error = NULL;
+    Listing listing = {.query = query};
+
+    argp_parse(&argp, argc, argv, 0, NULL, &listing);
+    g_autofree char *path = g_strdup_printf("/v1/jobs?brief=%d%s", !listing.json, query->str);
+    g_autoptr(Endpoint) endpoint = endpoint_find(START_IF_JOBS_STORED, &error);
+    g_autoptr(GString) reply = endpoint ? fetch(endpoint, path, &error) : NULL;
+    if (error_is(error, ERROR_NOT_FOUND) && !listing.names_array) {
+        g_clear_error(&error);
+        reply = g_string_new("[]\n");
+    }
+    if (!reply || (!listing.json && !print_table(reply, &error)))
+        return error_report(error);
+    /* Passed on as it came, a job to a line: parsing a long list takes longer than all the rest. */
+    if (listing.json)
+        fwrite(reply->str, 1, reply->len, stdout);
     return EXIT_SUCCESS;
 }

@@ -68,7 +68,9 @@ static bool pass_on_signals(Session *session, GError **error)
 static void tell_of_waiting(Session *session)
 {
     const json_t *job = session->follower.job;
-    const char *reason = job_is_in_state(job, "pending") ? json_get_string(job, "reason") : NULL;
+    const char *reason = job_is_in_state(job, "pending") || job_is_in_state(job, "held")
+                             ? json_get_string(job, "reason")
+                             : NULL;
 
     if (g_strcmp0(reason, session->told_reason) == 0)
         return;
@@ -83,7 +85,7 @@ static void tell_of_waiting(Session *session)
 static bool attend(Session *session, GError **error)
 {
     while (!job_is_over(session->follower.job)) {
-        bool has_started = json_has(session->follower.job, "started_at");
+        bool has_started = job_has_run(session->follower.job);
 
         tell_of_waiting(session);
         if ((has_started && !tail_copy(&session->tail, error)) ||
@@ -92,7 +94,7 @@ static bool attend(Session *session, GError **error)
                            has_started ? session->tail.pause_ms : PENDING_STEP_MS, error))
             return false;
     }
-    return !json_has(session->follower.job, "started_at") || tail_drain(&session->tail, error);
+    return !job_has_run(session->follower.job) || tail_drain(&session->tail, error);
 }
 
 static int conclude(const json_t *job)
@@ -122,6 +124,11 @@ int command_run(int argc, char **argv)
     g_auto(JobOptions) options = job_options_parse(argc, argv, DOC);
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) body = submission_build(&options, true, &error);
+
+    if (body && options.texts[TEXT_ARRAY]) {
+        say("run follows one job; submit an array with 'fairslice submit', and then wait for it");
+        return EXIT_USAGE;
+    }
     g_autoptr(Endpoint) endpoint = body ? endpoint_find(START_ALWAYS, &error) : NULL;
 
     /* From before the job exists, so that no Ctrl-C can leave it running unseen. */
@@ -131,9 +138,9 @@ int command_run(int argc, char **argv)
         return error_report(error);
 
     g_auto(Session) session = {.follower = follower_make(endpoint, job)};
-    if (!options.stdout_path)
+    if (!options.texts[TEXT_STDOUT])
         tail_add(&session.tail, job, "stdout_path", STDOUT_FILENO);
-    if (!options.stdout_path && !options.stderr_path)
+    if (!options.texts[TEXT_STDOUT] && !options.texts[TEXT_STDERR])
         tail_add(&session.tail, job, "stderr_path", STDERR_FILENO);
     if (attend(&session, &error))
         return conclude(session.follower.job);

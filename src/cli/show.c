@@ -70,6 +70,7 @@ static void show_command(const json_t *job)
     text_line("Output", json_object_get(job, "stdout_path"));
     if (!json_equal(json_object_get(job, "stdout_path"), json_object_get(job, "stderr_path")))
         text_line("Errors", json_object_get(job, "stderr_path"));
+    text_line("On end", json_object_get(job, "on_end"));
 }
 
 static void show_request(const json_t *job)
@@ -94,9 +95,68 @@ static void show_request(const json_t *job)
     if (json_has(job, "gpu_limit"))
         g_string_append_printf(text, ", at most %g%% of the time",
                                100 * json_get_number(job, "gpu_limit"));
+    if (json_has(job, "n_cpus"))
+        g_string_append_printf(text, ", %d CPU%s", (int)json_get_int(job, "n_cpus"),
+                               text_plural((unsigned long)json_get_int(job, "n_cpus")));
+    if (json_has(job, "host_mem_bytes"))
+        g_string_append_printf(text, ", %s of host memory", size_of(job, "host_mem_bytes").text);
     line("Request", "%s", text->str);
     if (json_has(job, "time_limit_s"))
         line("Time limit", "%s", duration_format(json_get_number(job, "time_limit_s")).text);
+}
+
+static void show_terms(const json_t *job)
+{
+    if (json_has(job, "warning_signal"))
+        line("Signal", "%d (%s), %g s before the time limit",
+             (int)json_get_int(job, "warning_signal"),
+             strsignal((int)json_get_int(job, "warning_signal")),
+             json_get_number(job, "warning_lead_s"));
+    if (json_get_int(job, "priority") != 0)
+        line("Priority", "%d", (int)json_get_int(job, "priority"));
+    text_line("Dependency", json_object_get(job, "dependency"));
+    if (json_get_int(job, "retries") > 0)
+        line("Retries", "up to %d", (int)json_get_int(job, "retries"));
+    if (json_is_true(json_object_get(job, "restartable")))
+        line("Restartable", "yes");
+}
+
+static void show_array(const json_t *job)
+{
+    const json_t *array = json_object_get(job, "array");
+    g_autoptr(GString) states = g_string_new(NULL);
+    const char *state;
+    json_t *count;
+
+    if (json_has(job, "array_id"))
+        line("Task", "%" G_GINT64_FORMAT "_%" G_GINT64_FORMAT, json_get_int(job, "array_id"),
+             json_get_int(job, "array_index"));
+    if (!json_is_object(array))
+        return;
+    if (json_has(array, "limit"))
+        line("Array", "%s, %d at once", json_get_string(array, "indices"),
+             (int)json_get_int(array, "limit"));
+    else
+        line("Array", "%s", json_get_string(array, "indices"));
+    json_object_foreach (json_object_get(array, "states"), state, count) {
+        if (json_integer_value(count) > 0)
+            g_string_append_printf(states, "%s%d %s", states->len ? ", " : "",
+                                   (int)json_integer_value(count), state);
+    }
+    line("Tasks", "%s", states->str);
+}
+
+/* @key holds the seconds from now. */
+static void forecast_line(const char *label, const json_t *job, const char *key)
+{
+    double seconds = json_get_number(job, key);
+    time_t when = time(NULL) + (time_t)seconds;
+    struct tm local;
+    char text[32];
+
+    if (json_has(job, key) && localtime_r(&when, &local) &&
+        strftime(text, sizeof text, "%F %T", &local))
+        line(label, "in about %s, at %s", duration_format(seconds).text, text);
 }
 
 static void show_usage(const json_t *job)
@@ -106,7 +166,7 @@ static void show_usage(const json_t *job)
     if (!json_has(job, "started_at"))
         return;
     line("Run time", "%s", duration_format(json_get_number(job, "run_time_s")).text);
-    if (json_get_int(job, "n_gpus") == 0)
+    if (json_get_int(job, "n_gpus") == 0 || json_has(job, "array"))
         return;
     line("GPUs", "%s", gpus);
     line("GPU time", "%.1f s", json_get_number(job, "gpu_time_s"));
@@ -145,11 +205,15 @@ static void show_job(const json_t *job)
     text_line("Reason", json_object_get(job, "reason"));
     if (json_has(job, "exit_code"))
         line("Exit code", "%d", (int)json_get_int(job, "exit_code"));
+    show_array(job);
     show_command(job);
     show_request(job);
+    show_terms(job);
     time_line("Submitted", job, "submitted_at");
     time_line("Started", job, "started_at");
     time_line("Ended", job, "ended_at");
+    forecast_line("Starts", job, "predicted_start_s");
+    forecast_line("Ends", job, "predicted_remaining_s");
     show_usage(job);
     show_prediction(job);
     for (size_t i = 0; i < json_array_size(warnings); i++)
@@ -161,7 +225,9 @@ int command_show(int argc, char **argv)
     g_auto(Args) args = args_parse(argc, argv, IDS_ONE, OPTIONS, DOC);
     g_autoptr(GError) error = NULL;
     g_autoptr(Endpoint) endpoint = endpoint_find(START_IF_JOBS_STORED, &error);
-    g_autoptr(json_t) job = endpoint ? client_get_job(endpoint, args_id(&args, 0), &error) : NULL;
+    g_autoptr(json_t) job = endpoint && args_resolve(&args, endpoint, &error)
+                                ? client_get_job(endpoint, args_id(&args, 0), &error)
+                                : NULL;
 
     if (!job)
         return error_report(error);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/script.h"
 #include "util/error.h"
 
 /* What execvp() searches when PATH is unset. */
@@ -120,29 +121,126 @@ static mode_t current_umask(void)
     return mask;
 }
 
-json_t *submission_build(const JobOptions *options, bool split_logs, GError **error)
+static void put_bytes(json_t *object, const char *key, const char *bytes)
 {
-    const char *shell_argv[] = {"/bin/sh", "-c", options->wrap, NULL};
-    char *const *argv = options->wrap ? (char *const *)shell_argv : options->argv;
-    const char *name = options->name ? options->name : options->wrap ? "wrap" : NULL;
-    g_autofree char *folder = find_folder(options->folder, error);
+    if (bytes)
+        json_object_set_new(object, key, json_from_bytes(bytes));
+}
 
-    if (!folder || !check_program(argv[0], folder, error))
-        return NULL;
+static bool add_outputs(json_t *program, const JobOptions *options, const char *folder,
+                        GError **error)
+{
+    put_bytes(program, "on_end", options->texts[TEXT_ON_END]);
+    return add_output(program, "stdout", options->texts[TEXT_STDOUT], folder, error) &&
+           add_output(program, "stderr", options->texts[TEXT_STDERR], folder, error);
+}
 
+static void warn_of_shared_output(const JobOptions *options)
+{
+    for (JobText which = TEXT_STDOUT; options->texts[TEXT_ARRAY] && which <= TEXT_STDERR; which++) {
+        const char *pattern = options->texts[which];
+
+        if (pattern && !g_str_has_prefix(pattern, "/dev/") &&
+            !g_regex_match_simple("%[0-9]*[aj]", pattern, G_REGEX_RAW, 0))
+            say("warning: all tasks will append to %s; put %%a in its name to keep them apart",
+                pattern);
+    }
+}
+
+static json_t *build_environment(const JobOptions *options, const Script *script,
+                                 const char *folder)
+{
     g_auto(GStrv) env = g_get_environ();
-    if (options->folder && g_getenv("PWD"))
-        env = g_environ_setenv(env, "PWD", folder, TRUE);
 
-    json_t *program = json_pack("{s:o s:o s:o s:i s:b}", "argv", json_from_strv(argv), "env",
-                                json_from_strv(env), "cwd", json_from_bytes(folder), "umask",
-                                current_umask(), "split_logs", split_logs);
-    g_autoptr(json_t) body =
-        json_pack("{s:O s:o}", "request", options->request, "program", program);
-    if (name)
-        json_object_set_new(body, "name", json_from_bytes(name));
-    if (!add_output(program, "stdout", options->stdout_path, folder, error) ||
-        !add_output(program, "stderr", options->stderr_path, folder, error))
+    if (options->texts[TEXT_FOLDER] && g_getenv("PWD"))
+        env = g_environ_setenv(env, "PWD", folder, TRUE);
+    if (script->is_for_sbatch) {
+        g_autofree char *here = g_get_current_dir();
+        g_autofree char *n_cpus =
+            g_strdup_printf("%d", (int)json_get_int(options->request, "n_cpus"));
+
+        env = g_environ_setenv(env, "SLURM_SUBMIT_DIR", here, TRUE);
+        if (json_has(options->request, "n_cpus"))
+            env = g_environ_setenv(env, "SLURM_CPUS_PER_TASK", n_cpus, TRUE);
+    }
+    return json_from_strv(env);
+}
+
+static bool check_interpreter(const Script *script, const char *path, const char *folder,
+                              GError **error)
+{
+    if (check_program(script->interpreter[0], folder, error))
+        return true;
+    g_prefix_error(error, "%s, line 1: ", path);
+    return false;
+}
+
+json_t *submission_build(JobOptions *options, bool split_logs, GError **error)
+{
+    const char *wrap = options->texts[TEXT_WRAP];
+    const char *shell_argv[] = {"/bin/sh", "-c", wrap, NULL};
+    char *const *argv = wrap ? (char *const *)shell_argv : options->argv;
+    g_auto(Script) script = {0};
+
+    if (!wrap && !script_read(&script, argv[0], !options->argv_is_set_apart, error))
         return NULL;
-    return g_steal_pointer(&body);
+    if (script.text)
+        job_options_fill_in(options, &script.options);
+
+    g_autofree char *folder = find_folder(options->texts[TEXT_FOLDER], error);
+    if (!folder || !(script.text ? check_interpreter(&script, argv[0], folder, error)
+                                 : check_program(argv[0], folder, error)))
+        return NULL;
+
+    json_t *program =
+        json_pack("{s:o s:o s:o s:i s:b}", "argv", json_from_strv(argv), "env",
+                  build_environment(options, &script, folder), "cwd", json_from_bytes(folder),
+                  "umask", current_umask(), "split_logs", split_logs);
+    g_autoptr(json_t) body = json_pack("{s:O s:o s:b}", "request", options->request, "program",
+                                       program, "hold", options->holds);
+    put_bytes(body, "name",
+              options->texts[TEXT_NAME] || !wrap ? options->texts[TEXT_NAME] : "wrap");
+    put_bytes(body, "array", options->texts[TEXT_ARRAY]);
+    put_bytes(body, "dependency", options->texts[TEXT_DEPENDENCY]);
+    put_bytes(program, "script", script.text);
+    if (script.text)
+        json_object_set_new(program, "interpreter", json_from_strv(script.interpreter));
+    warn_of_shared_output(options);
+    return add_outputs(program, options, folder, error) ? g_steal_pointer(&body) : NULL;
+}
+
+static bool fill_update(json_t *body, const JobOptions *options, GError **error)
+{
+    const char *given = options->texts[TEXT_FOLDER], *array = options->texts[TEXT_ARRAY];
+    g_autoptr(json_t) program = json_object();
+
+    if (options->texts[TEXT_WRAP])
+        return fail(error, ERROR_USAGE, "a job's command cannot change; submit another");
+    if (options->holds)
+        return fail(error, ERROR_USAGE, "to hold a job, use 'fairslice hold'");
+    if (array && *array != '%')
+        return fail(error, ERROR_USAGE, "only an array's limit can change; write -a %%8");
+
+    g_autofree char *folder = find_folder(given, error);
+    if (!folder || !add_outputs(program, options, folder, error))
+        return false;
+    put_bytes(program, "cwd", given ? folder : NULL);
+    put_bytes(body, "name", options->texts[TEXT_NAME]);
+    put_bytes(body, "dependency", options->texts[TEXT_DEPENDENCY]);
+    if (array)
+        json_object_set_new(body, "array_limit",
+                            json_integer(g_ascii_strtoll(array + 1, NULL, 10)));
+    if (json_object_size(program) > 0)
+        json_object_set(body, "program", program);
+    if (json_object_size(options->request) > 0)
+        json_object_set(body, "request", options->request);
+    return json_object_size(body) > 0 ||
+           fail(error, ERROR_USAGE, "say what to change, as in: fairslice update 12 -t 2h");
+}
+
+json_t *submission_build_update(const JobOptions *options, GError **error)
+{
+    g_autoptr(json_t) body = json_object();
+
+    return fill_update(body, options, error) ? g_steal_pointer(&body) : NULL;
 }

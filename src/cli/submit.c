@@ -11,7 +11,8 @@ static const char DOC[] =
     "Queue a job and print its id. It gets this shell's environment and folder."
     "\vExample:\n"
     "  id=$(fairslice submit --gpu-mem 25% -- python train.py --lr 0.01)\n"
-    "  fairslice logs -f $id";
+    "  fairslice logs -f $id\n\n"
+    "A SCRIPT is copied, and its #FAIRSLICE or #SBATCH lines give options. Those given here win.";
 
 int command_submit(int argc, char **argv)
 {

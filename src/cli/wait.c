@@ -17,9 +17,11 @@ int command_wait(int argc, char **argv)
     g_autoptr(json_t) jobs = json_array();
     int status = EXIT_SUCCESS;
 
+    if (!endpoint || !args_resolve(&args, endpoint, &error))
+        return error_report(error);
     /* A mistyped id should show now, not when the jobs before it have run for a day. */
     for (unsigned i = 0; i < args.ids->len; i++) {
-        json_t *job = endpoint ? client_get_job(endpoint, args_id(&args, i), &error) : NULL;
+        json_t *job = client_get_job(endpoint, args_id(&args, i), &error);
 
         if (!job)
             return error_report(error);

@@ -162,8 +162,12 @@ int command_why(int argc, char **argv)
     g_auto(Args) args = args_parse(argc, argv, IDS_ONE, OPTIONS, DOC);
     g_autoptr(GError) error = NULL;
     g_autoptr(Endpoint) endpoint = endpoint_find(START_IF_JOBS_STORED, &error);
+
+    if (!endpoint || !args_resolve(&args, endpoint, &error))
+        return error_report(error);
+
     g_autofree char *path = g_strdup_printf("/v1/jobs/%" G_GINT64_FORMAT "/why", args_id(&args, 0));
-    g_autoptr(json_t) why = endpoint ? client_get(endpoint, path, &error) : NULL;
+    g_autoptr(json_t) why = client_get(endpoint, path, &error);
 
     if (!why)
         return error_report(error);

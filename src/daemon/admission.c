@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/queue.h"
 #include "daemon/schedule.h"
 #include "util/error.h"
 #include "util/units.h"
@@ -86,7 +87,7 @@ static bool check_obstacle(const Machine *machine, const Demand *demand, GError 
     g_assert_not_reached();
 }
 
-bool admission_check(const Daemon *daemon, const Demand *demand, GError **error)
+static bool check_gpus(const Daemon *daemon, const Demand *demand, GError **error)
 {
     Machine machine;
 
@@ -103,4 +104,30 @@ bool admission_check(const Daemon *daemon, const Demand *demand, GError **error)
                     "cannot run a GPU job: LD_PRELOAD cannot name a path with a space or a colon, "
                     "and both fairslice's and page_dir's have one; move either");
     return check_obstacle(&machine, demand, error);
+}
+
+bool admission_check(const Daemon *daemon, uid_t uid, const Request *request, GError **error)
+{
+    if (request->warning_signal && request->time_limit_s <= request->warning_lead_s)
+        return fail(error, ERROR_USAGE,
+                    "--signal comes %g s before the time limit, so give a longer one with -t",
+                    request->warning_lead_s);
+    return schedule_check_request(daemon, uid, request, error) &&
+           check_gpus(daemon, &request->demand, error);
+}
+
+bool admission_check_count(const Daemon *daemon, uid_t uid, unsigned n_jobs, GError **error)
+{
+    const GPtrArray *running = queue_running(daemon->queue);
+    unsigned limit = accounts_of(daemon->accounts, uid)->max_queued;
+    unsigned n_waiting = queue_count(daemon->queue, uid);
+
+    for (unsigned i = 0; i < running->len; i++)
+        n_waiting -= ((const Job *)running->pdata[i])->uid == uid;
+    if (n_waiting + n_jobs <= limit)
+        return true;
+    return fail(error, ERROR_DENIED,
+                "you may have %u jobs waiting (max_queued) and have %u, so there is no room for %u "
+                "more; wait, or cancel some",
+                limit, n_waiting, n_jobs);
 }

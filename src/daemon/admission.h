@@ -4,4 +4,7 @@
 #include "daemon/daemon.h"
 
 /* The error names the cause and the remedy. */
-bool admission_check(const Daemon *daemon, const Demand *demand, GError **error);
+bool admission_check(const Daemon *daemon, uid_t uid, const Request *request, GError **error);
+
+/* Fails if the user may not have @n_jobs more waiting. */
+bool admission_check_count(const Daemon *daemon, uid_t uid, unsigned n_jobs, GError **error);

@@ -6,14 +6,24 @@
 /* api_submit.c */
 Handler api_submit;
 
-/* api_jobs.c */
+/* api_list.c */
 Handler api_list_jobs;
+
+/* api_jobs.c */
 Handler api_show_job;
 Handler api_watch_job;
 
 /* api_steer.c */
 Handler api_cancel_job;
 Handler api_interrupt_job;
+Handler api_hold_job;
+Handler api_release_job;
+
+/* api_update.c */
+Handler api_update_job;
+
+/* api_clean.c */
+Handler api_clean;
 
 /* api_why.c */
 Handler api_explain_job;

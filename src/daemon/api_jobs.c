@@ -1,79 +1,52 @@
-/* GET /v1/jobs, /v1/jobs/ID and /v1/jobs/ID/watch. */
+/* GET /v1/jobs/ID and /v1/jobs/ID/watch. */
 #include "daemon/api.h"
 
-#include <event2/buffer.h>
 #include <string.h>
 
+#include "daemon/job_array.h"
 #include "daemon/job_view.h"
-#include "daemon/queue.h"
 #include "util/error.h"
 
-/* A list is written job by job; as one JSON value it would take many times the memory. */
-typedef struct {
-    const Call *call;
-    struct evbuffer *text;
-} Listing;
+#define TASK_QUERY "task="
 
-static void list_job(Listing *listing, Job *job)
+/* Returns the id of the task that the query names in the array @head, or 0. */
+static int64_t find_task(const Job *head, const char *query, GError **error)
 {
-    g_autoptr(json_t) view = job_view(listing->call->daemon, job, &listing->call->peer);
-    g_autofree char *text = json_to_text(view, false);
+    int64_t index = 0, id = 0;
 
-    if (evbuffer_get_length(listing->text) > 0)
-        evbuffer_add(listing->text, ",\n", 2);
-    evbuffer_add(listing->text, text, strlen(text));
+    if (!g_str_has_prefix(query, TASK_QUERY) ||
+        !g_ascii_string_to_signed(query + strlen(TASK_QUERY), 10, 0, ARRAY_MAX_INDEX, &index, NULL))
+        error_set(error, ERROR_USAGE, "the only query is task=INDEX");
+    else if (!head->array)
+        error_set(error, ERROR_NOT_FOUND, "job %" G_GINT64_FORMAT " is not an array", head->id);
+    else if (!(id = job_array_task_id(head->id, head->array->indices, (unsigned)index)))
+        error_set(error, ERROR_NOT_FOUND,
+                  "array %" G_GINT64_FORMAT " has no task %" G_GINT64_FORMAT "; it has %.60s",
+                  head->id, index, head->array->spec);
+    return id;
 }
 
-static void list_stored_job(Job *stored, void *data)
-{
-    Listing *listing = data;
-    Job *live = queue_find(listing->call->daemon->queue, stored->id);
-
-    list_job(listing, live ? live : stored);
-    job_free(stored);
-}
-
-static void list_live_jobs(Listing *listing)
-{
-    const GPtrArray *running = queue_running(listing->call->daemon->queue);
-    const GPtrArray *pending = queue_pending(listing->call->daemon->queue);
-
-    for (unsigned r = 0, p = 0; r < running->len || p < pending->len;) {
-        bool takes_running =
-            p == pending->len ||
-            (r < running->len && ((Job *)running->pdata[r])->id < ((Job *)pending->pdata[p])->id);
-
-        list_job(listing, takes_running ? running->pdata[r++] : pending->pdata[p++]);
-    }
-}
-
-bool api_list_jobs(const Call *call, GError **error)
-{
-    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(call->request));
-    Listing listing = {call, evhttp_request_get_output_buffer(call->request)};
-
-    if (!query) {
-        list_live_jobs(&listing);
-    } else if (strcmp(query, "all=1") != 0) {
-        return fail(error, ERROR_USAGE, "the only query is all=1");
-    } else if (!store_each_job(call->daemon->store, true, list_stored_job, &listing, error)) {
-        evbuffer_drain(listing.text, evbuffer_get_length(listing.text));
-        return false;
-    }
-    evbuffer_prepend(listing.text, "[", 1);
-    evbuffer_add(listing.text, "]\n", 2);
-    evhttp_send_reply(call->request, HTTP_OK, NULL, NULL);
-    return true;
-}
-
-bool api_show_job(const Call *call, GError **error)
+static bool reply_with(const Call *call, int64_t id, GError **error)
 {
     g_autoptr(Job) stored = NULL;
-    Job *job = job_view_find(call->daemon, call->job_id, &stored, error);
+    Job *job = job_view_find(call->daemon, id, &stored, error);
 
     if (job)
         call_reply(call, job_view_in_full(call->daemon, job, &call->peer));
     return job != NULL;
+}
+
+bool api_show_job(const Call *call, GError **error)
+{
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(call->request));
+
+    if (!query || evhttp_request_get_command(call->request) != EVHTTP_REQ_GET)
+        return reply_with(call, call->job_id, error);
+
+    g_autoptr(Job) stored = NULL;
+    const Job *head = job_view_find(call->daemon, call->job_id, &stored, error);
+    int64_t id = head ? find_task(head, query, error) : 0;
+    return id && reply_with(call, id, error);
 }
 
 bool api_watch_job(const Call *call, GError **error)

@@ -25,6 +25,8 @@ typedef struct Drains Drains;
 typedef struct Predictor Predictor;
 typedef struct Ledger Ledger;
 typedef struct Scheduler Scheduler;
+typedef struct Cleanup Cleanup;
+typedef struct EndCommands EndCommands;
 typedef struct Server Server;
 typedef struct Settings Settings;
 
@@ -44,5 +46,7 @@ typedef struct {
     Census *census;
     Drains *drains;
     Predictor *predictor;
+    Cleanup *cleanup;
+    EndCommands *end_commands;
     Server *server;
 } Daemon;

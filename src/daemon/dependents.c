@@ -147,7 +147,10 @@ static Ruling judge(const Dependents *dependents, const Job *job)
     const Dependency *dependency = (job->head ? job->head : job)->dependency;
     Ruling result = {.outcome = OUTCOME_MET};
 
-    for (unsigned i = 0; dependency && !job_has_started(job) && i < dependency->n_conditions; i++) {
+    /* A job that is queued again does not wait a second time. */
+    if (!dependency || (job_has_started(job) && !job->array))
+        return result;
+    for (unsigned i = 0; i < dependency->n_conditions; i++) {
         const Condition *condition = &dependency->conditions[i];
         Ruling ruling = {condition->outcome, condition->kind, condition->id};
         int64_t twin = job->head && condition->indices
@@ -175,7 +178,7 @@ bool dependents_are_met(Dependents *dependents, const Job *job)
 
 static void review(Dependents *dependents, Job *job)
 {
-    if (!job || !job_is_waiting(job))
+    if (!job || job->array || !job_is_waiting(job))
         return;
 
     Ruling ruling = judge(dependents, job);
@@ -300,6 +303,16 @@ bool dependents_resolve(const Dependents *dependents, Dependency *dependency, GE
         *condition = (Condition){.kind = condition->kind, .id = id, .task = NO_TASK};
     }
     return true;
+}
+
+bool dependents_check_hope(const Dependents *dependents, const Job *job, GError **error)
+{
+    Ruling ruling = judge(dependents, job);
+
+    return ruling.outcome != OUTCOME_NEVER ||
+           fail(error, ERROR_CONFLICT,
+                "that dependency can never be met: job %" G_GINT64_FORMAT " did not %s", ruling.id,
+                condition_goal(ruling.kind));
 }
 
 /* A search along "waits for", in which an array counts as one job. */

@@ -34,5 +34,8 @@ bool dependents_need(const Dependents *dependents, int64_t id);
 /* Checks that the jobs that @dependency names exist, and turns "123_4" into that task's id. */
 bool dependents_resolve(const Dependents *dependents, Dependency *dependency, GError **error);
 
+/* Fails if the dependency of @job can never be met. */
+bool dependents_check_hope(const Dependents *dependents, const Job *job, GError **error);
+
 /* Fails, naming the jobs, if by its present name and dependency @job waits for itself. */
 bool dependents_check_cycle(const Dependents *dependents, const Job *job, GError **error);

@@ -29,6 +29,7 @@ void job_free(Job *job)
     g_clear_pointer(&job->dependency, dependency_free);
     g_clear_pointer(&job->array, job_array_free);
     g_free(job->name);
+    g_free(job->name_in_paths);
     g_free(job->reason);
     g_free(job->grants);
     g_free(job->boot_id);

@@ -55,7 +55,8 @@ typedef struct Run Run;
 struct Job {
     int64_t id;
     uid_t uid;
-    char *name; /* safe for a terminal */
+    char *name;          /* safe for a terminal */
+    char *name_in_paths; /* for %x, if it was renamed after it started; else NULL */
     Request request;
     JobState state;
     char *reason; /* why it ended as it did, or NULL */

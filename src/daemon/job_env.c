@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "daemon/job_array.h"
 #include "daemon/job_files.h"
 #include "util/environment.h"
 #include "util/fd.h"
@@ -84,20 +85,82 @@ static char **add_port(char **env, unsigned number)
     return g_environ_setenv(env, "PET_MASTER_PORT", port, FALSE);
 }
 
+/* Sets the variable if it @applies. Else it removes one that a submitting job has passed down. */
+static char **set_number(char **env, const char *name, bool applies, int64_t number)
+{
+    char text[24];
+
+    if (!applies)
+        return g_environ_unsetenv(env, name);
+    g_snprintf(text, sizeof text, "%" G_GINT64_FORMAT, number);
+    return g_environ_setenv(env, name, text, TRUE);
+}
+
+static char **add_array(char **env, const Job *job)
+{
+    const GArray *indices = job->head ? job->head->array->indices : NULL;
+
+    if (!indices && !g_environ_getenv(env, "FAIRSLICE_ARRAY_JOB_ID"))
+        return env;
+
+    const struct {
+        const char *name;
+        int64_t value;
+    } variables[] = {
+        {"JOB_ID", job->array_id},
+        {"TASK_ID", job->array_index},
+        {"TASK_COUNT", indices ? indices->len : 0},
+        {"TASK_MIN", indices ? g_array_index(indices, unsigned, 0) : 0},
+        {"TASK_MAX", indices ? g_array_index(indices, unsigned, indices->len - 1) : 0},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        g_autofree char *own = g_strconcat("FAIRSLICE_ARRAY_", variables[i].name, NULL);
+        /* Or the tasks of a script that was written for sbatch would all do the same. */
+        g_autofree char *slurms = g_strconcat("SLURM_ARRAY_", variables[i].name, NULL);
+
+        env = set_number(env, own, indices, variables[i].value);
+        env = set_number(env, slurms, indices, variables[i].value);
+    }
+    return env;
+}
+
+/* Returns a copy of @env with what a job and its end commands both get. */
+static char **build_common(const Daemon *daemon, const Job *job, char **env)
+{
+    env = environment_leave_job(g_strdupv(env));
+    env = apply_settings(env, daemon->config->job_env, false);
+    env = apply_settings(env, daemon->config->job_env_prepend, true);
+    env = set_number(env, "FAIRSLICE_JOB_ID", true, job->id);
+    env = set_number(env, "FAIRSLICE_RESTART_COUNT", true, job->n_restarts);
+    env = g_environ_setenv(env, "FAIRSLICE_JOB_NAME", job->name, TRUE);
+    return add_array(env, job);
+}
+
+char **job_env_build_for_end(const Daemon *daemon, const Job *job, const Launch *launch)
+{
+    g_auto(Output) output = job_output(daemon->config, job, launch);
+    char **env = build_common(daemon, job, launch->env);
+    double run_time_s = job->started_at > 0 ? job->ended_at - job->started_at : 0;
+
+    env = g_environ_setenv(env, "CUDA_VISIBLE_DEVICES", "", TRUE);
+    env = g_environ_setenv(env, "FAIRSLICE_JOB_STATE", job_state_name(job->state), TRUE);
+    env = g_environ_setenv(env, "FAIRSLICE_JOB_REASON", job->reason ? job->reason : "", TRUE);
+    env = g_environ_setenv(env, "FAIRSLICE_JOB_OUTPUT", job->array ? "" : output.paths[0], TRUE);
+    env = set_number(env, "FAIRSLICE_JOB_RUN_TIME", true, (int64_t)MAX(run_time_s, 0));
+    return set_number(env, "FAIRSLICE_JOB_EXIT_CODE", job->exit_code != JOB_NO_EXIT_CODE,
+                      job->exit_code);
+}
+
 char **job_env_build(const Daemon *daemon, const Job *job, char **env, const char *page)
 {
-    g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, job->id);
     g_autofree char *progress = job_file_path(daemon->config, job->id, JOB_FILE_PROGRESS);
     g_autoptr(GString) devices = g_string_new(NULL);
 
     for (unsigned i = 0; i < job->n_grants; i++)
         g_string_append_printf(devices, "%s%u", i ? "," : "", job->grants[i].index);
 
-    env = environment_leave_job(g_strdupv(env));
-    env = apply_settings(env, daemon->config->job_env, false);
-    env = apply_settings(env, daemon->config->job_env_prepend, true);
-    env = g_environ_setenv(env, "FAIRSLICE_JOB_ID", id, TRUE);
-    env = g_environ_setenv(env, "FAIRSLICE_JOB_NAME", job->name, TRUE);
+    env = build_common(daemon, job, env);
+    env = set_number(env, "FAIRSLICE_CPUS", job->request.n_cpus > 0, job->request.n_cpus);
     env = g_environ_setenv(env, "FAIRSLICE_JOB_UUID", job->uuid, TRUE);
     env = g_environ_setenv(env, "FAIRSLICE_PROGRESS", progress, TRUE);
     env = g_environ_setenv(env, "CUDA_VISIBLE_DEVICES", devices->str, TRUE);

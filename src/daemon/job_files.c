@@ -10,12 +10,15 @@
 #include "util/fd.h"
 #include "util/places.h"
 
+#define MAX_PADDING 10
+
 static const struct {
     const char *folder; /* in the state folder; NULL for the page folder */
     const char *suffix;
 } FILES[JOB_N_FILES] = {
     [JOB_FILE_STDOUT] = {"logs", ".out"},       [JOB_FILE_STDERR] = {"logs", ".err"},
     [JOB_FILE_COMMANDS] = {"keepers", ".fifo"}, [JOB_FILE_RECORD] = {"keepers", ".record"},
+    [JOB_FILE_END_LOG] = {"logs", ".end"},      [JOB_FILE_SCRIPT] = {"keepers", ".script"},
     [JOB_FILE_PAGE] = {NULL, ".page"},          [JOB_FILE_PROGRESS] = {"keepers", ".progress"},
 };
 
@@ -51,7 +54,7 @@ int job_file_create(const Config *config, int64_t id, JobFile file, uid_t owner,
 
     unlink(path);
     if (file != JOB_FILE_COMMANDS)
-        fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     else if (mkfifo(path, 0600) == 0)
         fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || (owner != geteuid() && fchown(fd, owner, (gid_t)-1) < 0)) {
@@ -59,6 +62,30 @@ int job_file_create(const Config *config, int64_t id, JobFile file, uid_t owner,
         return -1;
     }
     return fd_steal(&fd);
+}
+
+int job_file_append(const Config *config, int64_t id, JobFile file, uid_t owner, GError **error)
+{
+    g_autofree char *path = job_file_path(config, id, file);
+    auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+    if (fd < 0 || (owner != geteuid() && fchown(fd, owner, (gid_t)-1) < 0)) {
+        error_set_errno(error, "cannot write to %s", path);
+        return -1;
+    }
+    return fd_steal(&fd);
+}
+
+unsigned job_files_remove_logs(const Config *config, int64_t id)
+{
+    unsigned count = 0;
+
+    for (JobFile file = 0; file < JOB_FILE_COMMANDS; file++) {
+        g_autofree char *path = job_file_path(config, id, file);
+
+        count += unlink(path) == 0;
+    }
+    return count;
 }
 
 void job_files_remove_transient(const Config *config, int64_t id)
@@ -90,32 +117,56 @@ GArray *job_files_list_transient(const Config *config)
     return ids;
 }
 
-/* Fills in sbatch's %j, %x, %u and %%. */
-static char *expand(const char *pattern, const Job *job)
+static void append_field(GString *path, char letter, int width, const Job *job)
+{
+    if (letter == 'x') {
+        /* A name cannot lead to another folder, as an administrator may have chosen it. */
+        g_autofree char *name = g_strdup(job->name_in_paths ? job->name_in_paths : job->name);
+
+        g_string_append(path, strcmp(name, "..") == 0 ? "__" : g_strdelimit(name, "/", '_'));
+    } else if (letter == 'u' || letter == '%') {
+        g_string_append(path, letter == 'u' ? user_name(job->uid) : "%");
+    } else {
+        int64_t id = letter == 'A' ? job_launch_id(job) : job->id;
+
+        g_string_append_printf(path, "%0*" G_GINT64_FORMAT, width,
+                               letter == 'a' ? job->array_index : id);
+    }
+}
+
+/* Fills in sbatch's %j, %A, %a, %x, %u and %%. Sets *@appends if the file is not this start's
+ * alone. */
+static char *expand(const char *pattern, const Job *job, bool *appends)
 {
     GString *path = g_string_new(NULL);
+    bool is_shared = job->array_id != 0;
 
     for (const char *c = pattern; *c; c++) {
-        if (c[0] != '%' || !c[1] || !strchr("jxu%", c[1]))
+        const char *letter = *c == '%' ? c + 1 + strspn(c + 1, G_CSET_DIGITS) : "";
+
+        if (!*letter || !strchr(job->array ? "Axu%" : "jAaxu%", *letter)) {
             g_string_append_c(path, *c);
-        else if (*++c == 'j')
-            g_string_append_printf(path, "%" G_GINT64_FORMAT, job->id);
-        else if (*c == 'x')
-            g_string_append(path, job->name);
-        else
-            g_string_append(path, *c == 'u' ? user_name(job->uid) : "%");
+            continue;
+        }
+
+        uint64_t width = g_ascii_strtoull(c + 1, NULL, 10);
+        append_field(path, *letter, (int)MIN(width, MAX_PADDING), job);
+        is_shared = is_shared && *letter != 'j' && *letter != 'a';
+        c = letter;
     }
+    *appends |= is_shared;
     return g_string_free(path, FALSE);
 }
 
 Output job_output(const Config *config, const Job *job, const Launch *launch)
 {
-    Output output = {.is_log[0] = !launch->stdout_path};
+    Output output = {.is_log[0] = !launch->stdout_path,
+                     .appends = {job->n_restarts > 0, job->n_restarts > 0}};
 
-    output.paths[0] = launch->stdout_path ? expand(launch->stdout_path, job)
+    output.paths[0] = launch->stdout_path ? expand(launch->stdout_path, job, &output.appends[0])
                                           : job_file_path(config, job->id, JOB_FILE_STDOUT);
     if (launch->stderr_path) {
-        output.paths[1] = expand(launch->stderr_path, job);
+        output.paths[1] = expand(launch->stderr_path, job, &output.appends[1]);
     } else if (launch->splits_logs && !launch->stdout_path) {
         output.paths[1] = job_file_path(config, job->id, JOB_FILE_STDERR);
         output.is_log[1] = true;

@@ -6,9 +6,11 @@
 typedef enum {
     JOB_FILE_STDOUT,
     JOB_FILE_STDERR,
+    JOB_FILE_END_LOG, /* of its end commands */
     /* These last only while the job runs. */
     JOB_FILE_COMMANDS,
     JOB_FILE_RECORD,
+    JOB_FILE_SCRIPT,
     JOB_FILE_PAGE,
     JOB_FILE_PROGRESS,
     JOB_N_FILES,
@@ -16,8 +18,9 @@ typedef enum {
 
 /* Where a job's output goes. */
 typedef struct {
-    char *paths[2]; /* of stdout and stderr; the second is NULL when both go to the first */
-    bool is_log[2]; /* the daemon's own file, not one that the submitter named */
+    char *paths[2];  /* of stdout and stderr; the second is NULL when both go to the first */
+    bool is_log[2];  /* the daemon's own file, not one that the submitter named */
+    bool appends[2]; /* it holds the output of an earlier start, or of other tasks */
 } Output;
 
 bool job_files_make_folders(const Config *config, GError **error);
@@ -25,6 +28,12 @@ char *job_file_path(const Config *config, int64_t id, JobFile file);
 
 /* Makes the file anew, for @owner alone. Returns a descriptor, or -1. */
 int job_file_create(const Config *config, int64_t id, JobFile file, uid_t owner, GError **error);
+
+/* The same for a log, but it keeps one that is there and writes to its end. */
+int job_file_append(const Config *config, int64_t id, JobFile file, uid_t owner, GError **error);
+
+/* Returns how many there were. */
+unsigned job_files_remove_logs(const Config *config, int64_t id);
 
 /* Removes the files that a job needs only while it runs. */
 void job_files_remove_transient(const Config *config, int64_t id);

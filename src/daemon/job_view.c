@@ -3,7 +3,9 @@
 
 #include <math.h>
 
+#include "daemon/job_array.h"
 #include "daemon/job_files.h"
+#include "daemon/json_writer.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
@@ -23,104 +25,193 @@ static void set(json_t *view, const char *key, json_t *value)
     json_object_set_new_nocheck(view, key, value);
 }
 
-static json_t *size_or_null(uint64_t bytes)
+static bool is_offered(const Job *job)
 {
-    return bytes ? json_from_size(bytes) : json_null();
+    return job->state == JOB_PENDING && job->block == BLOCK_NONE && !job->array;
 }
 
-static json_t *reason_of(const Daemon *daemon, const Job *job, const Peer *peer)
+static void write_reason(GString *out, const Daemon *daemon, const Job *job, const Peer *peer)
 {
-    if (job->state == JOB_PENDING) {
-        g_autofree char *reason = schedule_explain(daemon, job);
+    if (job_is_waiting(job)) {
+        g_autofree char *reason = is_offered(job) ? schedule_explain(daemon, job)
+                                                  : queue_explain_block(daemon->queue, job);
 
-        return json_from_bytes(reason);
+        write_bytes(out, "reason", reason);
+        return;
     }
     /* The reason for a failure may name the job's program or files. */
-    if (job->state == JOB_FAILED && !peer_may_manage(peer, job))
-        return json_null();
-    return json_from_bytes(job->reason);
+    write_bytes(out, "reason",
+                job->state == JOB_FAILED && !peer_may_manage(peer, job) ? NULL : job->reason);
 }
 
-static void add_request(json_t *view, const Job *job)
+static void write_identity(GString *out, const Daemon *daemon, const Job *job, const Peer *peer)
+{
+    write_int(out, "id", job->id);
+    write_bytes(out, "name", job->name);
+    write_bytes(out, "user", user_name(job->uid));
+    write_bytes(out, "state", job_state_name(job->state));
+    write_reason(out, daemon, job, peer);
+}
+
+static void write_task(GString *out, const Job *job)
+{
+    write_int_or_null(out, "array_id", job->array_id);
+    if (job->array_id)
+        write_int(out, "array_index", job->array_index);
+    else
+        write_raw(out, "array_index", "null");
+}
+
+static void write_request(GString *out, const Job *job)
 {
     const Request *request = &job->request;
     uint64_t cap_bytes = job->n_grants ? job->grants[0].cap_bytes : request->demand.mem_bytes;
 
-    set(view, "n_gpus", json_integer(request->demand.n_gpus));
-    set(view, "gpu_types", json_from_bytes(request->demand.types));
-    set(view, "min_gpu_mem_bytes", size_or_null(request->demand.min_total_bytes));
-    set(view, "gpu_mem_bytes", size_or_null(cap_bytes));
-    set(view, "gpu_mem_fraction", json_real_or_null(request->demand.mem_fraction));
-    set(view, "weight", json_real(request->weight));
-    set(view, "gpu_limit", json_real_or_null(request->gpu_limit));
-    set(view, "time_limit_s", json_real_or_null(request->time_limit_s));
+    write_int(out, "n_gpus", request->demand.n_gpus);
+    write_bytes(out, "gpu_types", request->demand.types);
+    write_int_or_null(out, "min_gpu_mem_bytes", (int64_t)request->demand.min_total_bytes);
+    write_int_or_null(out, "gpu_mem_bytes", (int64_t)cap_bytes);
+    write_real_or_null(out, "gpu_mem_fraction", request->demand.mem_fraction);
+    write_real(out, "weight", request->weight);
+    write_real_or_null(out, "gpu_limit", request->gpu_limit);
+    write_real_or_null(out, "time_limit_s", request->time_limit_s);
+    write_int_or_null(out, "n_cpus", request->n_cpus);
+    write_int_or_null(out, "host_mem_bytes", (int64_t)request->host_mem_bytes);
+    write_int(out, "priority", request->priority);
 }
 
-static void add_usage(json_t *view, const Job *job)
+static void write_usage(GString *out, const Job *job)
 {
-    json_t *gpus = json_array();
+    json_t *gpus = job->n_grants ? json_array() : NULL;
     uint64_t used_bytes = 0;
 
     for (unsigned i = 0; i < job->n_grants; i++) {
         json_array_append_new(gpus, json_integer(job->grants[i].index));
         used_bytes += job_has_ended(job) ? 0 : grant_used_bytes(&job->grants[i]);
     }
-    set(view, "gpus", gpus);
-    set(view, "gpu_mem_used_bytes", json_from_size(used_bytes));
-    set(view, "gpu_mem_peak_bytes", json_from_size(job->peak_bytes));
-    set(view, "gpu_time_s", json_real(job->gpu_time_s));
-    set(view, "migrations", json_integer(0));
+    if (gpus)
+        write_value(out, "gpus", gpus);
+    else
+        write_raw(out, "gpus", "[]");
+    write_int(out, "gpu_mem_used_bytes", (int64_t)used_bytes);
+    write_int(out, "gpu_mem_peak_bytes", (int64_t)job->peak_bytes);
+    write_seconds(out, "gpu_time_s", job->gpu_time_s);
+    write_int(out, "migrations", 0);
+    write_int(out, "restarts", job->n_restarts);
 }
 
-static void add_times(json_t *view, const Job *job)
+static double predicted_start_s(const Daemon *daemon, const Job *job)
 {
-    double until = job_has_ended(job) ? job->ended_at : job_clock();
-
-    set(view, "submitted_at", json_real(job->submitted_at));
-    set(view, "started_at", json_real_or_null(job->started_at));
-    set(view, "ended_at", json_real_or_null(job->ended_at));
-    set(view, "run_time_s", json_real(job->started_at > 0 ? MAX(until - job->started_at, 0) : 0));
+    return is_offered(job) ? schedule_predicted_start_s(daemon, job) : -1;
 }
 
-static json_t *real_unless_nan(double number)
+static void write_times(GString *out, const Daemon *daemon, const Job *job)
 {
-    return isnan(number) ? json_null() : json_real(number);
+    double run_time_s = 0;
+
+    if (job->started_at > 0)
+        run_time_s = (job_has_ended(job) ? job->ended_at : job_clock()) - job->started_at;
+    write_seconds(out, "submitted_at", job->submitted_at);
+    write_seconds(out, "started_at", job->started_at > 0 ? job->started_at : -1);
+    write_seconds(out, "ended_at", job->ended_at > 0 ? job->ended_at : -1);
+    write_seconds(out, "run_time_s", MAX(run_time_s, 0));
+    write_seconds(out, "predicted_start_s", predicted_start_s(daemon, job));
 }
 
-static void add_prediction(json_t *view, const Daemon *daemon, const Job *job)
+static void write_prediction(GString *out, const Daemon *daemon, const Job *job)
 {
-    Prediction prediction = predict_describe(daemon, job);
+    Prediction prediction = {NAN, NULL, NAN, NAN, NULL, NAN};
 
-    set(view, "progress", real_unless_nan(prediction.progress));
-    set(view, "progress_source", json_from_bytes(prediction.progress_source));
-    set(view, "predicted_remaining_s", real_unless_nan(prediction.remaining_s));
-    set(view, "predicted_run_time_s", real_unless_nan(prediction.run_time_s));
-    set(view, "prediction_basis", json_from_bytes(prediction.basis));
-    set(view, "prediction_error_s", real_unless_nan(prediction.error_s));
+    if (!job->array)
+        prediction = predict_describe(daemon, job);
+    write_real(out, "progress", prediction.progress);
+    write_bytes(out, "progress_source", prediction.progress_source);
+    write_seconds(out, "predicted_remaining_s", prediction.remaining_s);
+    write_seconds(out, "predicted_run_time_s", prediction.run_time_s);
+    write_bytes(out, "prediction_basis", prediction.basis);
+    write_real(out, "prediction_error_s", prediction.error_s);
+}
+
+static void write_warnings(GString *out, const Job *job, const Peer *peer)
+{
+    json_t *warnings = NULL;
+
+    for (int kind = 0; kind < N_WARNING_KINDS; kind++) {
+        if (!job->warnings[kind] || !peer_may_manage(peer, job))
+            continue;
+        warnings = warnings ? warnings : json_array();
+        json_array_append_new(warnings, json_from_bytes(job->warnings[kind]));
+    }
+    if (warnings)
+        write_value(out, "warnings", warnings);
+    else
+        write_raw(out, "warnings", "[]");
+}
+
+void job_view_write(GString *out, const Daemon *daemon, Job *job, const Peer *peer)
+{
+    runner_read_usage(job);
+    write_identity(out, daemon, job, peer);
+    if (job->exit_code == JOB_NO_EXIT_CODE)
+        write_raw(out, "exit_code", "null");
+    else
+        write_int(out, "exit_code", job->exit_code);
+    write_task(out, job);
+    write_request(out, job);
+    write_usage(out, job);
+    write_times(out, daemon, job);
+    write_prediction(out, daemon, job);
+    write_warnings(out, job, peer);
+}
+
+void job_view_write_brief(GString *out, const Daemon *daemon, Job *job, const Peer *peer)
+{
+    if (job->started_at > 0) {
+        job_view_write(out, daemon, job, peer);
+        return;
+    }
+
+    double start_s = predicted_start_s(daemon, job);
+    write_identity(out, daemon, job, peer);
+    if (job->array_id)
+        write_task(out, job);
+    if (start_s >= 0)
+        write_int(out, "predicted_start_s", (int64_t)start_s);
 }
 
 json_t *job_view(const Daemon *daemon, Job *job, const Peer *peer)
 {
-    json_t *view = json_object(), *warnings = json_array();
+    g_autoptr(GString) text = g_string_new("{");
 
-    runner_read_usage(job);
-    set(view, "id", json_integer(job->id));
-    set(view, "name", json_from_bytes(job->name));
-    set(view, "user", json_string(user_name(job->uid)));
-    set(view, "state", json_string(job_state_name(job->state)));
-    set(view, "reason", reason_of(daemon, job, peer));
-    set(view, "exit_code",
-        job->exit_code == JOB_NO_EXIT_CODE ? json_null() : json_integer(job->exit_code));
-    add_request(view, job);
-    add_usage(view, job);
-    add_times(view, job);
-    add_prediction(view, daemon, job);
-    for (int kind = 0; kind < N_WARNING_KINDS; kind++) {
-        if (job->warnings[kind] && peer_may_manage(peer, job))
-            json_array_append_new(warnings, json_from_bytes(job->warnings[kind]));
-    }
-    set(view, "warnings", warnings);
-    return view;
+    job_view_write(text, daemon, job, peer);
+    g_string_append_c(text, '}');
+    return json_loads(text->str, 0, NULL);
+}
+
+static json_t *array_view(const JobArray *array)
+{
+    json_t *states = json_object();
+
+    for (JobState state = 0; state < JOB_N_STATES; state++)
+        set(states, job_state_name(state), json_integer(array->counts[state]));
+    return json_pack("{s:s s:i s:o s:o}", "indices", array->spec, "n_tasks", array->indices->len,
+                     "limit", array->limit ? json_integer(array->limit) : json_null(), "states",
+                     states);
+}
+
+static void add_details(json_t *view, const Job *job)
+{
+    const Request *request = &job->request;
+    g_autofree char *dependency = dependency_to_text((job->head ? job->head : job)->dependency);
+
+    set(view, "dependency", json_from_bytes(dependency));
+    set(view, "array", job->array ? array_view(job->array) : json_null());
+    set(view, "retries", json_integer(request->retries));
+    set(view, "restartable", json_boolean(request->restartable));
+    set(view, "warning_signal",
+        request->warning_signal ? json_integer(request->warning_signal) : json_null());
+    set(view, "warning_lead_s",
+        request->warning_signal ? json_real(request->warning_lead_s) : json_null());
 }
 
 json_t *job_view_in_full(const Daemon *daemon, Job *job, const Peer *peer)
@@ -130,11 +221,18 @@ json_t *job_view_in_full(const Daemon *daemon, Job *job, const Peer *peer)
                                    ? store_load_launch(daemon->store, job_launch_id(job), NULL)
                                    : NULL;
 
+    add_details(view, job);
     if (launch) {
         g_auto(Output) output = job_output(daemon->config, job, launch);
 
         set(view, "argv", json_from_strv(launch->argv));
         set(view, "cwd", json_from_bytes(launch->folder));
+        set(view, "on_end", json_from_bytes(launch->on_end));
+        /* An array has no log, and shows the patterns for its tasks' files. */
+        for (int i = 0; i < 2; i++) {
+            if (job->array && output.is_log[i])
+                g_clear_pointer(&output.paths[i], g_free);
+        }
         set(view, "stdout_path", json_from_bytes(output.paths[0]));
         set(view, "stderr_path", json_from_bytes(output.paths[output.paths[1] ? 1 : 0]));
     }

@@ -10,6 +10,12 @@
  */
 Job *job_view_find(const Daemon *daemon, int64_t id, Job **stored, GError **error);
 
+/* Appends the members of job_view() to the open JSON object in @out. */
+void job_view_write(GString *out, const Daemon *daemon, Job *job, const Peer *peer);
+
+/* The same, but of a job that has not started only what a table shows. */
+void job_view_write_brief(GString *out, const Daemon *daemon, Job *job, const Peer *peer);
+
 /* Returns what @peer may see of the job in a list, with its usage as of now. */
 json_t *job_view(const Daemon *daemon, Job *job, const Peer *peer);
 

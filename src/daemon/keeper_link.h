@@ -17,8 +17,21 @@ bool keeper_link_spawn(KeeperLink *link, const Daemon *daemon, const Job *job, c
 /* Reaches the keeper that an earlier daemon started. It is no failure if that has gone. */
 bool keeper_link_find(KeeperLink *link, const Config *config, int64_t id, GError **error);
 
-void keeper_link_send(const KeeperLink *link, KeeperVerb verb);
+void keeper_link_send(const KeeperLink *link, KeeperCommand command);
 
-/* Reads the job's record. Where there is none, the phase is KEEPER_UNSTARTED. */
-bool keeper_link_read_record(const Config *config, int64_t id, KeeperRecord *record,
+/* Reads the record of the job's latest start. Where there is none, the phase is KEEPER_UNSTARTED.
+ */
+bool keeper_link_read_record(const Config *config, const Job *job, KeeperRecord *record,
                              GError **error);
+
+/* A keeper that runs a job's end command. It takes no commands, and no later daemon adopts it. */
+typedef struct {
+    int gone_fd; /* becomes readable when it has gone */
+    int record_fd;
+} KeeperErrand;
+
+/* Runs @text with /bin/sh as the job's user. Call keeper_errand_clear() if this succeeds. */
+bool keeper_errand_start(KeeperErrand *errand, const Daemon *daemon, const Job *job,
+                         const Launch *launch, const char *text, GError **error);
+KeeperRecord keeper_errand_result(const KeeperErrand *errand);
+void keeper_errand_clear(KeeperErrand *errand);

@@ -10,6 +10,7 @@ static bool read_path(const json_t *value, const char *key, char **path, GError 
 {
     if (!value || json_is_null(value))
         return true;
+    g_free(*path);
     *path = json_to_bytes(value);
     if (!*path || !g_path_is_absolute(*path) || strlen(*path) >= PATH_MAX)
         return fail(error, ERROR_USAGE, "\"%s\" must be an absolute path of under %d bytes", key,
@@ -17,16 +18,41 @@ static bool read_path(const json_t *value, const char *key, char **path, GError 
     return true;
 }
 
+static bool read_text(const json_t *value, const char *key, char **text, GError **error)
+{
+    if (!value || json_is_null(value))
+        return true;
+    g_free(*text);
+    *text = json_to_bytes(value);
+    if (!*text)
+        return fail(error, ERROR_USAGE, "\"%s\" must be a string", key);
+    if (!**text)
+        g_clear_pointer(text, g_free);
+    return true;
+}
+
+static bool read_script(Launch *launch, const json_t *script, const json_t *interpreter,
+                        GError **error)
+{
+    launch->interpreter = json_to_strv(interpreter);
+    if (!read_text(script, "script", &launch->script, error))
+        return false;
+    return !launch->script || (launch->interpreter && launch->interpreter[0]) ||
+           fail(error, ERROR_USAGE, "a \"script\" needs an \"interpreter\" of one string or more");
+}
+
 static bool read_program(Launch *launch, json_t *program, GError **error)
 {
     json_t *argv = NULL, *env = NULL, *folder = NULL, *out = NULL, *err = NULL;
+    json_t *script = NULL, *interpreter = NULL, *on_end = NULL;
     json_int_t mask = 022;
     int splits_logs = false;
     json_error_t cause;
 
-    if (json_unpack_ex(program, &cause, JSON_STRICT, "{s:o s:o s?o s?I s?o s?o s?b}", "argv", &argv,
-                       "cwd", &folder, "env", &env, "umask", &mask, "stdout", &out, "stderr", &err,
-                       "split_logs", &splits_logs) < 0)
+    if (json_unpack_ex(program, &cause, JSON_STRICT, "{s:o s:o s?o s?I s?o s?o s?b s?o s?o s?o}",
+                       "argv", &argv, "cwd", &folder, "env", &env, "umask", &mask, "stdout", &out,
+                       "stderr", &err, "split_logs", &splits_logs, "script", &script, "interpreter",
+                       &interpreter, "on_end", &on_end) < 0)
         return fail(error, ERROR_USAGE, "malformed \"program\": %s", cause.text);
 
     launch->argv = json_to_strv(argv);
@@ -43,7 +69,26 @@ static bool read_program(Launch *launch, json_t *program, GError **error)
         return fail(error, ERROR_USAGE, "\"cwd\" must be an absolute path");
     return read_path(folder, "cwd", &launch->folder, error) &&
            read_path(out, "stdout", &launch->stdout_path, error) &&
-           read_path(err, "stderr", &launch->stderr_path, error);
+           read_path(err, "stderr", &launch->stderr_path, error) &&
+           read_text(on_end, "on_end", &launch->on_end, error) &&
+           read_script(launch, script, interpreter, error);
+}
+
+bool launch_update(Launch *launch, json_t *changes, GError **error)
+{
+    json_t *folder = NULL, *out = NULL, *err = NULL, *on_end = NULL;
+    json_error_t cause;
+
+    if (json_unpack_ex(changes, &cause, JSON_STRICT, "{s?o s?o s?o s?o}", "cwd", &folder, "stdout",
+                       &out, "stderr", &err, "on_end", &on_end) < 0)
+        return fail(error, ERROR_USAGE, "malformed \"program\": %s", cause.text);
+    if (!read_path(folder, "cwd", &launch->folder, error))
+        return false;
+    if (folder && g_environ_getenv(launch->env, "PWD"))
+        launch->env = g_environ_setenv(launch->env, "PWD", launch->folder, TRUE);
+    return read_path(out, "stdout", &launch->stdout_path, error) &&
+           read_path(err, "stderr", &launch->stderr_path, error) &&
+           read_text(on_end, "on_end", &launch->on_end, error);
 }
 
 Launch *launch_from_program(json_t *program, GError **error)
@@ -58,6 +103,9 @@ void launch_free(Launch *launch)
 {
     g_strfreev(launch->argv);
     g_strfreev(launch->env);
+    g_strfreev(launch->interpreter);
+    g_free(launch->script);
+    g_free(launch->on_end);
     g_free(launch->folder);
     g_free(launch->stdout_path);
     g_free(launch->stderr_path);
@@ -74,6 +122,12 @@ char *launch_to_text(const Launch *launch)
                   launch->umask, "stdout", json_from_bytes(launch->stdout_path), "stderr",
                   json_from_bytes(launch->stderr_path), "split_logs", launch->splits_logs);
 
+    if (launch->script) {
+        json_object_set_new(program, "script", json_from_bytes(launch->script));
+        json_object_set_new(program, "interpreter", json_from_strv(launch->interpreter));
+    }
+    if (launch->on_end)
+        json_object_set_new(program, "on_end", json_from_bytes(launch->on_end));
     for (unsigned i = 0; i < launch->groups->len; i++)
         json_array_append_new(groups, json_integer(g_array_index(launch->groups, gid_t, i)));
     for (unsigned i = 0; i < launch->limits.n_limits; i++) {

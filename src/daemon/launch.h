@@ -15,9 +15,12 @@ typedef struct {
     char **env;
     char *folder;
     unsigned umask;
-    char *stdout_path; /* a pattern, or NULL for a log in the state folder */
-    char *stderr_path; /* a pattern, or NULL to follow stdout */
-    bool splits_logs;  /* with neither path, stderr gets a log of its own */
+    char *stdout_path;  /* a pattern, or NULL for a log in the state folder */
+    char *stderr_path;  /* a pattern, or NULL to follow stdout */
+    bool splits_logs;   /* with neither path, stderr gets a log of its own */
+    char *script;       /* its text, or NULL; argv[0] is then only its name */
+    char **interpreter; /* the words that go before the script's copy */
+    char *on_end;       /* a command for /bin/sh, or NULL */
 
     /* As the kernel says. */
     gid_t gid;
@@ -29,6 +32,9 @@ typedef struct {
 Launch *launch_from_program(json_t *program, GError **error);
 void launch_free(Launch *launch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+
+/* Takes "cwd", "stdout", "stderr" and "on_end" from @changes. */
+bool launch_update(Launch *launch, json_t *changes, GError **error);
 
 /* The form in the store. The caller frees the result of either. */
 char *launch_to_text(const Launch *launch);

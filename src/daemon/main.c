@@ -10,7 +10,9 @@
 #include <sys/stat.h>
 
 #include "daemon/census.h"
+#include "daemon/cleanup.h"
 #include "daemon/drains.h"
+#include "daemon/end_commands.h"
 #include "daemon/job_env.h"
 #include "daemon/job_files.h"
 #include "daemon/ledger.h"
@@ -111,6 +113,10 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     if (!daemon->ledger)
         return false;
     daemon->scheduler = schedule_new(daemon);
+    daemon->end_commands = end_commands_new(daemon, error);
+    if (!daemon->end_commands)
+        return false;
+    daemon->cleanup = cleanup_new(daemon);
     daemon->server = server_new(daemon, error);
     if (!daemon->server)
         return false;
@@ -140,6 +146,8 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->queue, queue_free);
     g_clear_pointer(&daemon->scheduler, schedule_free);
     g_clear_pointer(&daemon->ledger, ledger_free);
+    g_clear_pointer(&daemon->end_commands, end_commands_free);
+    g_clear_pointer(&daemon->cleanup, cleanup_free);
     g_clear_pointer(&daemon->arbiter, arbiter_free);
     g_clear_pointer(&daemon->monitor, monitor_free);
     g_clear_pointer(&daemon->predictor, predictor_free);

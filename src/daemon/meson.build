@@ -1,12 +1,18 @@
 sqlite_dep = dependency('sqlite3', version: '>= 3.34', include_type: 'system')
 
-store_dep = declare_dependency(
-    link_with: static_library('store',
-        'dependency.c', 'job.c', 'job_array.c', 'launch.c', 'request.c', 'store.c', 'store_jobs.c',
-        dependencies: [util_dep, sqlite_dep]),
-    dependencies: [util_dep, sqlite_dep])
+# The command line checks arrays and dependencies with the daemon's own readers.
+job_dep = declare_dependency(
+    link_with: static_library('job', 'dependency.c', 'job.c', 'job_array.c', 'request.c',
+        dependencies: util_dep))
 
-queue_sources = files('commit.c', 'dependents.c')
+store_dep = declare_dependency(
+    link_with: static_library('store', 'launch.c', 'store.c', 'store_jobs.c',
+        dependencies: [util_dep, sqlite_dep]),
+    dependencies: [job_dep, util_dep, sqlite_dep])
+
+queue_sources = files(
+    'api_clean.c', 'api_common.c', 'api_list.c', 'api_update.c', 'cleanup.c', 'commit.c',
+    'dependents.c', 'end_commands.c', 'ending.c', 'json_writer.c')
 
 executable('fairslice-daemon', queue_sources,
     'admission.c', 'api_jobs.c', 'api_machine.c', 'api_steer.c', 'api_submit.c', 'arbiter.c',
@@ -22,7 +28,7 @@ executable('fairslice-daemon', queue_sources,
     install_dir: private_dir,
     install_rpath: private_rpath)
 
-executable('fairslice-keeper', 'keeper/main.c', 'keeper/program.c',
+executable('fairslice-keeper', 'keeper/main.c', 'keeper/processes.c', 'keeper/program.c',
     dependencies: proc_dep,
     install: true,
     install_dir: private_dir,

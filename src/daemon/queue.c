@@ -239,7 +239,6 @@ void queue_set_state(Queue *queue, Job *job, JobState state, const char *reason)
 
 void queue_update(Queue *queue, Job *job)
 {
-    queue->n_updates++;
     tell_offer(queue, job, false);
     tell_offer(queue, job, true);
     queue_review(queue, job);
@@ -319,11 +318,6 @@ const GPtrArray *queue_running(const Queue *queue)
 const GQueue *queue_all(const Queue *queue)
 {
     return &queue->all;
-}
-
-unsigned queue_n_updates(const Queue *queue)
-{
-    return queue->n_updates;
 }
 
 unsigned queue_count(const Queue *queue, uid_t uid)

@@ -56,9 +56,6 @@ const GPtrArray *queue_running(const Queue *queue);
 /* Lists all that is in memory by rising id, with the blocked jobs and the heads of arrays. */
 const GQueue *queue_all(const Queue *queue);
 
-/* Grows whenever a job in queue_pending() or queue_running() is changed by queue_update(). */
-unsigned queue_n_updates(const Queue *queue);
-
 /* Returns how many jobs and tasks of the user's have not ended. */
 unsigned queue_count(const Queue *queue, uid_t uid);
 

@@ -14,7 +14,6 @@ struct Queue {
     Dependents *dependents;
     GArray *observers;
     int64_t last_id;
-    unsigned n_updates;
 
     GPtrArray *unsaved;
     bool has_unsaved_tables;

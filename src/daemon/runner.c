@@ -3,20 +3,19 @@
  * before it starts the program. So when a running job has no keeper, the record tells what to do:
  *
  *     ended                          take the result
- *     the machine has restarted      fail: the record may not have reached the disk
+ *     the machine has restarted      fail or restart: the record may not have reached the disk
  *     started                        kill what is left of the job, and fail
  *     unstarted                      queue it again, if it was the daemon that died
  */
 #include "daemon/runner.h"
 
-#include <string.h>
-#include <sys/wait.h>
-
+#include "daemon/ending.h"
 #include "daemon/job_files.h"
 #include "daemon/keeper_link.h"
 #include "daemon/orphans.h"
 #include "daemon/queue.h"
 #include "daemon/schedule.h"
+#include "util/clock.h"
 #include "util/error.h"
 #include "util/fd.h"
 #include "util/proc.h"
@@ -62,8 +61,8 @@ void runner_read_usage(Job *job)
         job->peak_bytes = MAX(job->peak_bytes, grant_used_bytes(&job->grants[i]));
     }
     job->peak_bytes = MAX(job->peak_bytes, MIN(usage.peak_bytes, MAX_SIZE_BYTES));
-    if (usage.gpu_time_s > job->gpu_time_s)
-        job->gpu_time_s = usage.gpu_time_s;
+    if (job->earlier_gpu_time_s + usage.gpu_time_s > job->gpu_time_s)
+        job->gpu_time_s = job->earlier_gpu_time_s + usage.gpu_time_s;
     if (usage.n_refusals > 0 && job->grants[0].cap_bytes)
         job_warn(job, WARNING_CAP_REACHED,
                  "%" G_GUINT64_FORMAT " allocation%s refused at the cap of %s; raise --gpu-mem if "
@@ -88,49 +87,13 @@ static void finish(Run *run, JobState state, const char *reason)
     queue_set_state(daemon->queue, job, state, reason);
 }
 
-static char *describe_status(int status)
+static void conclude(Run *run, Ending ending)
 {
-    if (WIFSIGNALED(status))
-        return g_strdup_printf("killed by signal %d (%s)", WTERMSIG(status),
-                               strsignal(WTERMSIG(status)));
-    return g_strdup_printf("exited with status %d", WEXITSTATUS(status));
-}
-
-static void take_result(Run *run, const KeeperRecord *record)
-{
-    Job *job = run->job;
-    int status = record->wait_status;
-    g_autofree char *reason = NULL;
-
-    job->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    job->ended_at = (double)record->ended_at_us / G_USEC_PER_SEC;
-    if (record->lost_output_bytes > 0)
-        job_warn(job, WARNING_LOST_OUTPUT,
-                 "up to %s of its output could not be written to the state folder",
-                 size_format(record->lost_output_bytes).text);
-
-    switch (record->cause) {
-    case KEEPER_CAUSE_CANCELLED:
-        finish(run, JOB_CANCELLED, "cancelled while it ran");
-        break;
-    case KEEPER_CAUSE_INTERRUPTED:
-        finish(run, JOB_CANCELLED, "interrupted");
-        break;
-    case KEEPER_CAUSE_TIME_LIMIT:
-        reason = g_strdup_printf("reached its time limit of %s",
-                                 duration_format(job->request.time_limit_s).text);
-        finish(run, JOB_TIMEOUT, reason);
-        break;
-    case KEEPER_CAUSE_TERMINATED:
-        finish(run, JOB_FAILED, "its keeper was told to stop, as when the machine shuts down");
-        break;
-    case KEEPER_CAUSE_NO_START:
-        finish(run, JOB_FAILED, record->message);
-        break;
-    default:
-        reason = job->exit_code ? describe_status(status) : NULL;
-        finish(run, job->exit_code ? JOB_FAILED : JOB_COMPLETED, reason);
-    }
+    if (ending_grants_restart(run->job, &ending))
+        finish(run, JOB_PENDING, NULL);
+    else
+        finish(run, ending.state, ending.reason);
+    g_free(ending.reason);
 }
 
 /* Decides the fate of a job whose keeper has gone. It keeps its GPUs until then. */
@@ -138,22 +101,23 @@ static void settle(evutil_socket_t fd, short events, void *data)
 {
     Run *run = data;
     Job *job = run->job;
+    bool machine_restarted = g_strcmp0(job->boot_id, run->daemon->boot_id) != 0;
     KeeperRecord record;
 
-    if (!keeper_link_read_record(run->daemon->config, job->id, &record, NULL)) {
+    if (!keeper_link_read_record(run->daemon->config, job, &record, NULL)) {
         evtimer_add(run->recheck, &RECHECK_DELAY);
         return;
     }
     if (record.phase == KEEPER_ENDED)
-        take_result(run, &record);
-    else if (g_strcmp0(job->boot_id, run->daemon->boot_id) != 0)
-        finish(run, JOB_FAILED, "the machine restarted while it ran");
+        conclude(run, ending_from_record(job, &record, machine_restarted));
+    else if (machine_restarted)
+        conclude(run, ending_without_result(&record, true));
     else if (orphans_kill(job, &record, run->session, run->orphans))
         evtimer_add(run->recheck, &RECHECK_DELAY);
     else if (record.phase == KEEPER_UNSTARTED && !run->session)
-        finish(run, JOB_PENDING, NULL);
+        finish(run, job->is_unwanted ? JOB_CANCELLED : JOB_PENDING, NULL);
     else
-        finish(run, JOB_FAILED, "its keeper was killed, so its processes were ended too");
+        conclude(run, ending_without_result(&record, false));
 }
 
 static void on_keeper_gone(evutil_socket_t fd, short events, void *data)
@@ -240,6 +204,8 @@ static bool adopt(Daemon *daemon, Job *job, GError **error)
     if (page && !attach_page(run, page, false, &page_error) && run->keeper.fd >= 0)
         job_warn(job, WARNING_LOST_PAGE, "its GPU time is no longer scheduled or counted: %s",
                  page_error->message);
+    /* An update reaches the keeper before the store, so the last daemon may have lost one. */
+    runner_apply_request(job);
     if (run->keeper.fd >= 0)
         watch_keeper(run);
     else
@@ -281,10 +247,23 @@ void runner_release_all(Daemon *daemon)
     }
 }
 
-void runner_send(const Job *job, KeeperVerb verb)
+void runner_stop(Job *job, KeeperVerb verb)
 {
+    job->is_unwanted = true;
     if (job->run && job->run->keeper.fd >= 0)
-        keeper_link_send(&job->run->keeper, verb);
+        keeper_link_send(&job->run->keeper, (KeeperCommand){.verb = verb});
+}
+
+void runner_apply_request(const Job *job)
+{
+    const Run *run = job->run;
+    KeeperCommand command = {.verb = KEEPER_SET_TIME_LIMIT,
+                             .time_limit_ns = (int64_t)(job->request.time_limit_s * NS_PER_S)};
+
+    if (run && run->page)
+        arbiter_reweigh(run->daemon->arbiter, run->page, schedule_share_of(run->daemon, job));
+    if (run && run->keeper.fd >= 0)
+        keeper_link_send(&run->keeper, command);
 }
 
 const JobPage *runner_page(const Job *job)
@@ -299,7 +278,7 @@ pid_t runner_keeper_pid(const Job *job)
 
     if (!run || run->keeper.fd < 0)
         return 0;
-    if (!run->keeper.pid && keeper_link_read_record(run->daemon->config, job->id, &record, NULL))
+    if (!run->keeper.pid && keeper_link_read_record(run->daemon->config, job, &record, NULL))
         run->keeper.pid = record.keeper_pid;
     return run->keeper.pid;
 }

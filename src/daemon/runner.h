@@ -13,7 +13,11 @@ bool runner_adopt_all(Daemon *daemon, GError **error);
 /* Lets go of all running jobs, which run on. */
 void runner_release_all(Daemon *daemon);
 
-void runner_send(const Job *job, KeeperVerb verb);
+/* Cancels or interrupts a running job. Whatever comes of that, it is not started again. */
+void runner_stop(Job *job, KeeperVerb verb);
+
+/* Puts a running job's weight and time limit, and its user's weight, into force as they now are. */
+void runner_apply_request(const Job *job);
 
 /* Brings the job's usage and warnings up to date from its page, if it has one. */
 void runner_read_usage(Job *job);

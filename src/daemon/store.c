@@ -30,6 +30,7 @@ static const char *const MIGRATIONS[] = {
     "ALTER TABLE jobs ADD earlier_gpu_time_s REAL NOT NULL DEFAULT 0;"
     "ALTER TABLE jobs ADD is_held_by_admin INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE jobs ADD has_end_command INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE jobs ADD name_in_paths TEXT;"
     "CREATE TABLE modules (name TEXT PRIMARY KEY, version INTEGER NOT NULL);",
 };
 
@@ -176,6 +177,11 @@ bool store_run(Store *store, Query *query, GError **error)
 
     sqlite3_reset(query);
     return ok;
+}
+
+int store_n_changes(const Store *store)
+{
+    return sqlite3_changes(store->db);
 }
 
 bool store_transact(Store *store, StoreWriteFunc *write, void *data, GError **error)

@@ -40,6 +40,9 @@ Query *store_query(Store *store, const char *sql, GError **error);
 /* Runs a statement that returns no rows, and resets it. */
 bool store_run(Store *store, Query *query, GError **error);
 
+/* Returns how many rows the latest statement changed. */
+int store_n_changes(const Store *store);
+
 /* Sets SQLite's latest error, as "cannot @action PATH", and returns false. */
 bool store_fail(const Store *store, const char *action, GError **error);
 

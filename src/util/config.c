@@ -45,6 +45,7 @@ static const Setting DAEMON_SETTINGS[] = {
     {"on_job_end", KIND_TEXT, offsetof(Config, on_job_end)},
     {"job_env", KIND_VARIABLES, offsetof(Config, job_env)},
     {"job_env_prepend", KIND_VARIABLES, offsetof(Config, job_env_prepend)},
+    {"end_command_timeout", KIND_SECONDS, offsetof(Config, end_command_timeout_s)},
     {"kill_grace", KIND_SECONDS, offsetof(Config, kill_grace_s)},
     {"driver_timeout", KIND_SECONDS, offsetof(Config, driver_timeout_s)},
     {"client_timeout", KIND_SECONDS, offsetof(Config, client_timeout_s)},
@@ -92,6 +93,7 @@ Config *config_new(void)
     *config = (Config){
         .job_env = g_ptr_array_new_with_free_func(g_free),
         .job_env_prepend = g_ptr_array_new_with_free_func(g_free),
+        .end_command_timeout_s = 60,
         .kill_grace_s = 10,
         .driver_timeout_s = 10,
         .client_timeout_s = 60,

@@ -38,6 +38,7 @@ typedef struct {
     char *on_job_end;           /* a command for /bin/sh, or NULL */
     GPtrArray *job_env;         /* "NAME=VALUE", set in every job */
     GPtrArray *job_env_prepend; /* "NAME=ENTRY", put first in a colon-separated variable */
+    double end_command_timeout_s;
     double kill_grace_s;
     double driver_timeout_s;
     double client_timeout_s;

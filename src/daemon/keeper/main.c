@@ -2,9 +2,9 @@
  * fairslice-keeper owns one job's processes, so that the job does not depend on the daemon.
  *
  * It is a subreaper, so every process that the job starts stays its descendant. It holds the time
- * limit, copies output to the logs, and exits only when no process is left and the result is on
- * disk. Output goes through pipes: a script that writes to /dev/stderr would empty a log file, and
- * a full disk would fail the job's writes.
+ * and memory limits, copies output to the logs, and exits only when no process is left and the
+ * result is on disk. Output goes through pipes: a script that writes to /dev/stderr would empty a
+ * log file, and a full disk would fail the job's writes.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -17,6 +17,7 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include "daemon/keeper/processes.h"
 #include "daemon/keeper/program.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -27,6 +28,15 @@
 /* For processes that are still there when the program has ended by itself. */
 #define STRAGGLER_GRACE_NS (2 * NS_PER_S)
 #define KILL_INTERVAL_NS (100 * NS_PER_MS)
+#define MEMORY_INTERVAL_NS (250 * NS_PER_MS)
+#define MEMORY_RECHECK_NS (50 * NS_PER_MS)
+/* Measuring takes at most this part of a CPU, however large the job is. */
+#define MEMORY_DUTY_DIVISOR 50
+/*
+ * The daemon commits a job's end within moments. Flushing the record as well would double the cost
+ * of a short job, to save little work in a loss of power.
+ */
+#define UNFLUSHED_RUN_NS NS_PER_S
 
 typedef struct {
     Program program;
@@ -35,6 +45,10 @@ typedef struct {
     int report_fd;
     int output_fds[N_STREAMS];
     int64_t deadline_ns; /* the time limit; or, once stopping, the next SIGKILL */
+    int64_t started_ns;
+    int64_t warning_ns;
+    int64_t memory_check_ns;
+    bool was_over_memory;
     bool is_stopping;
     bool program_has_ended;
     bool was_interrupted;
@@ -46,21 +60,6 @@ static bool save_record(const Keeper *keeper)
            sizeof keeper->record;
 }
 
-static void signal_all(int number)
-{
-    ProcTable table = proc_table_read();
-    Proc *self = proc_table_find(&table, getpid());
-
-    if (self)
-        self->marked = true;
-    proc_table_mark_descendants(&table);
-    for (size_t i = 0; i < table.n_procs; i++) {
-        if (table.procs[i].marked && &table.procs[i] != self)
-            kill(table.procs[i].pid, number);
-    }
-    proc_table_clear(&table);
-}
-
 static void stop(Keeper *keeper, KeeperCause cause, int64_t grace_ns)
 {
     if (keeper->is_stopping)
@@ -68,8 +67,47 @@ static void stop(Keeper *keeper, KeeperCause cause, int64_t grace_ns)
     keeper->is_stopping = true;
     keeper->record.cause = cause;
     keeper->deadline_ns = clock_now_ns() + grace_ns;
-    signal_all(SIGTERM);
-    signal_all(SIGCONT);
+    keeper->warning_ns = NEVER;
+    save_record(keeper);
+    processes_signal(SIGTERM);
+    processes_signal(SIGCONT);
+}
+
+/* The warning is given once for each limit, at once if its time has passed. */
+static void set_time_limit(Keeper *keeper, int64_t limit_ns)
+{
+    const KeeperPlan *plan = keeper->program.plan;
+    int64_t deadline_ns = limit_ns ? keeper->started_ns + limit_ns : NEVER;
+
+    if (keeper->is_stopping || deadline_ns == keeper->deadline_ns)
+        return;
+    keeper->deadline_ns = deadline_ns;
+    keeper->warning_ns =
+        limit_ns && plan->warning_signal ? deadline_ns - plan->warning_lead_ns : NEVER;
+}
+
+/* It takes two readings in a row, as pages count twice while a process forks or exits. */
+static void check_memory(Keeper *keeper)
+{
+    int64_t began_ns = clock_now_ns();
+
+    if (began_ns < keeper->memory_check_ns)
+        return;
+
+    uint64_t bytes = processes_excess_memory(keeper->program.plan->mem_limit_bytes);
+    int64_t rest_ns = (clock_now_ns() - began_ns) * MEMORY_DUTY_DIVISOR;
+    if (rest_ns < MEMORY_INTERVAL_NS)
+        rest_ns = MEMORY_INTERVAL_NS;
+    keeper->memory_check_ns = clock_now_ns() + (bytes ? MEMORY_RECHECK_NS : rest_ns);
+    if (bytes && keeper->was_over_memory) {
+        /* With no grace, in which it could take the rest of the host's. */
+        keeper->record.mem_bytes = bytes;
+        processes_signal(SIGKILL);
+        stop(keeper, KEEPER_CAUSE_MEMORY, 0);
+        keeper->deadline_ns = clock_now_ns();
+        keeper->memory_check_ns = NEVER;
+    }
+    keeper->was_over_memory = bytes > 0;
 }
 
 /* Returns whether any process of the job is left. */
@@ -109,6 +147,8 @@ static void obey(Keeper *keeper)
     while (read(KEEPER_FD_COMMANDS, &command, sizeof command) == sizeof command) {
         if (command.verb == KEEPER_CANCEL)
             stop(keeper, KEEPER_CAUSE_CANCELLED, grace_ns);
+        if (command.verb == KEEPER_SET_TIME_LIMIT)
+            set_time_limit(keeper, command.time_limit_ns);
         if (command.verb == KEEPER_INTERRUPT && !keeper->program_has_ended) {
             keeper->was_interrupted = true;
             kill(-keeper->record.program_pid, SIGINT);
@@ -122,15 +162,24 @@ static void obey(Keeper *keeper)
 
 static void meet_deadline(Keeper *keeper)
 {
+    if (clock_now_ns() >= keeper->warning_ns) {
+        keeper->warning_ns = NEVER;
+        processes_warn(keeper->program.plan->warning_signal, keeper->record.program_pid);
+    }
     if (clock_now_ns() < keeper->deadline_ns)
         return;
     if (keeper->is_stopping) {
         /* Again and again, since a process may fork while the list is read. */
-        signal_all(SIGKILL);
+        processes_signal(SIGKILL);
         keeper->deadline_ns = clock_now_ns() + KILL_INTERVAL_NS;
     } else {
         stop(keeper, KEEPER_CAUSE_TIME_LIMIT, keeper->program.plan->grace_ns);
     }
+}
+
+static int64_t earlier(int64_t a_ns, int64_t b_ns)
+{
+    return a_ns < b_ns ? a_ns : b_ns;
 }
 
 static void keep(Keeper *keeper)
@@ -145,11 +194,14 @@ static void keep(Keeper *keeper)
 
         if (keeper->program_has_ended)
             stop(keeper, KEEPER_CAUSE_NONE, STRAGGLER_GRACE_NS);
+        check_memory(keeper);
         meet_deadline(keeper);
 
-        int64_t wait_ns = keeper->deadline_ns - clock_now_ns();
+        int64_t next_ns =
+            earlier(keeper->deadline_ns, earlier(keeper->warning_ns, keeper->memory_check_ns));
+        int64_t wait_ns = next_ns - clock_now_ns();
         struct timespec timeout = clock_timespec(wait_ns > 0 ? wait_ns : 0);
-        ppoll(fds, sizeof fds / sizeof *fds, keeper->deadline_ns == NEVER ? NULL : &timeout, NULL);
+        ppoll(fds, sizeof fds / sizeof *fds, next_ns == NEVER ? NULL : &timeout, NULL);
         for (int stream = 0; stream < N_STREAMS; stream++) {
             if (fds[stream].revents)
                 relay(keeper, stream);
@@ -204,7 +256,10 @@ static bool start(Keeper *keeper)
     setpgid(pid, pid);
     keeper->record.program_pid = pid;
     keeper->record.program_start_ticks = proc_read(pid, &proc) ? proc.start_ticks : 0;
-    keeper->deadline_ns = plan->time_limit_ns ? clock_now_ns() + plan->time_limit_ns : NEVER;
+    keeper->started_ns = clock_now_ns();
+    keeper->memory_check_ns =
+        plan->mem_limit_bytes ? keeper->started_ns + MEMORY_INTERVAL_NS : NEVER;
+    set_time_limit(keeper, plan->time_limit_ns);
     save_record(keeper);
     return true;
 }
@@ -231,7 +286,7 @@ static void fail_to_start(KeeperRecord *record, const char *why)
 
 int main(void)
 {
-    Keeper keeper = {.record.keeper_pid = getpid()};
+    Keeper keeper = {0};
     struct timeval now;
 
     if (fcntl(KEEPER_FD_END - 1, F_GETFD) < 0) {
@@ -240,6 +295,10 @@ int main(void)
     }
     /* Whoever reads the daemon's stderr to its end should not have to wait for the job. */
     dup2(STDOUT_FILENO, STDERR_FILENO);
+    /* The daemon has written which start of the job this is. */
+    if (pread(KEEPER_FD_RECORD, &keeper.record, sizeof keeper.record, 0) < 0)
+        return EXIT_FAILURE;
+    keeper.record.keeper_pid = getpid();
 
     if (!program_load(&keeper.program, KEEPER_FD_PLAN)) {
         fail_to_start(&keeper.record, "fairslice was upgraded; restart the daemon");
@@ -254,5 +313,9 @@ int main(void)
     gettimeofday(&now, NULL);
     keeper.record.ended_at_us = now.tv_sec * INT64_C(1000000) + now.tv_usec;
     keeper.record.phase = KEEPER_ENDED;
-    return save_record(&keeper) && fsync(KEEPER_FD_RECORD) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!save_record(&keeper))
+        return EXIT_FAILURE;
+    if (clock_now_ns() - keeper.started_ns > UNFLUSHED_RUN_NS && fsync(KEEPER_FD_RECORD) < 0)
+        return EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }

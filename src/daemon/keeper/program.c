@@ -107,9 +107,9 @@ static bool set_identity(const Program *program)
 }
 
 /* Points @target at the file @path, or at @log_fd if no file is named. */
-static void redirect(int target, const char *path, int log_fd, int report_fd)
+static void redirect(int target, const char *path, bool appends, int log_fd, int report_fd)
 {
-    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOCTTY | O_CLOEXEC;
+    int flags = O_WRONLY | O_CREAT | (appends ? 0 : O_TRUNC) | O_APPEND | O_NOCTTY | O_CLOEXEC;
     int fd = *path ? open(path, flags, 0666) : log_fd;
 
     if (fd < 0 || dup2(fd, target) < 0)
@@ -134,11 +134,13 @@ void program_become(const Program *program, int stdout_fd, int stderr_fd, int re
     if (chdir(strings[KEEPER_STRING_FOLDER]) < 0)
         give_up(report_fd, EXIT_CANNOT_RUN, "enter the folder", strings[KEEPER_STRING_FOLDER]);
 
-    redirect(STDOUT_FILENO, strings[KEEPER_STRING_STDOUT], stdout_fd, report_fd);
+    redirect(STDOUT_FILENO, strings[KEEPER_STRING_STDOUT], program->plan->appends[0], stdout_fd,
+             report_fd);
     if (program->plan->merges_output)
-        redirect(STDERR_FILENO, "", STDOUT_FILENO, report_fd);
+        redirect(STDERR_FILENO, "", true, STDOUT_FILENO, report_fd);
     else
-        redirect(STDERR_FILENO, strings[KEEPER_STRING_STDERR], stderr_fd, report_fd);
+        redirect(STDERR_FILENO, strings[KEEPER_STRING_STDERR], program->plan->appends[1], stderr_fd,
+                 report_fd);
 
     /* Without either, the program would run and be held to nothing. */
     if (*page && access(page, R_OK | W_OK) < 0)

@@ -21,7 +21,7 @@ enum {
     KEEPER_FD_END,
 };
 
-#define KEEPER_PLAN_VERSION 1
+#define KEEPER_PLAN_VERSION 2
 #define KEEPER_N_LIMITS 16
 
 typedef struct {
@@ -44,6 +44,10 @@ typedef struct {
     uint32_t merges_output; /* stderr goes where stdout goes */
     int64_t time_limit_ns;  /* 0 for none */
     int64_t grace_ns;
+    uint32_t appends[2]; /* to the named files for stdout and stderr, which are otherwise emptied */
+    int32_t warning_signal; /* 0 for none */
+    int64_t warning_lead_ns;
+    uint64_t mem_limit_bytes; /* 0 for none */
     KeeperLimits limits;
 } KeeperPlan;
 
@@ -60,11 +64,13 @@ typedef enum {
 typedef enum {
     KEEPER_CANCEL = 1,    /* SIGTERM to every process, and SIGKILL after the grace period */
     KEEPER_INTERRUPT = 2, /* SIGINT to the program's process group, as from a terminal */
+    KEEPER_SET_TIME_LIMIT = 3,
 } KeeperVerb;
 
 typedef struct {
     uint32_t verb;
-    uint32_t spare[3];
+    uint32_t spare;
+    int64_t time_limit_ns; /* from the start; 0 for none */
 } KeeperCommand;
 
 typedef enum {
@@ -80,6 +86,7 @@ typedef enum {
     KEEPER_CAUSE_TIME_LIMIT,
     KEEPER_CAUSE_TERMINATED, /* the keeper got SIGTERM, as at shutdown */
     KEEPER_CAUSE_NO_START,
+    KEEPER_CAUSE_MEMORY,
 } KeeperCause;
 
 /* Written in place and within one sector, so neither a crash nor a full disk can tear it. */
@@ -92,7 +99,9 @@ typedef struct {
     int64_t ended_at_us; /* since the epoch */
     uint64_t lost_output_bytes;
     int32_t wait_status;
-    uint32_t spare[21];
+    uint32_t n_restarts; /* the job's, which tells this record from an earlier start's */
+    uint64_t mem_bytes;  /* for KEEPER_CAUSE_MEMORY */
+    uint32_t spare[18];
     char message[384]; /* for KEEPER_CAUSE_NO_START */
 } KeeperRecord;
 

@@ -1,0 +1,40 @@
+/* fairslice update */
+#include <stdlib.h>
+
+#include "cli/args.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/submission.h"
+#include "util/error.h"
+
+static const char DOC[] =
+    "Change a job. A running one can change its name, weight, time limit, --retries and "
+    "--restartable.\v"
+    "A time limit counts from the job's start. -a takes only an array's limit, as in -a %8. An "
+    "empty -d or --on-end removes it.\n\n"
+    "Example:\n"
+    "  fairslice update 12 -t 2-00 --weight 3";
+
+static bool send_update(Args *args, const json_t *body, GError **error)
+{
+    g_autoptr(Endpoint) endpoint = endpoint_find(START_IF_JOBS_STORED, error);
+
+    if (!endpoint || !args_resolve(args, endpoint, error))
+        return false;
+
+    g_autofree char *path =
+        g_strdup_printf("/v1/jobs/%" G_GINT64_FORMAT "/update", args_id(args, 0));
+    g_autoptr(json_t) job = client_post(endpoint, path, body, error);
+    return job != NULL;
+}
+
+int command_update(int argc, char **argv)
+{
+    g_auto(JobOptions) options = job_options_parse_update(argc, argv, DOC);
+    g_auto(Args) args =
+        args_parse(2, (char *[]){argv[0], options.argv[0], NULL}, IDS_ONE, NULL, DOC);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) body = submission_build_update(&options, &error);
+
+    return body && send_update(&args, body, &error) ? EXIT_SUCCESS : error_report(error);
+}

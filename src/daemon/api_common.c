@@ -1,0 +1,77 @@
+/* Reading requests about jobs, and who may make them. */
+#include "daemon/api_common.h"
+
+#include <event2/buffer.h>
+#include <string.h>
+
+#include "daemon/job_view.h"
+#include "daemon/queue.h"
+#include "util/error.h"
+#include "util/text.h"
+
+#define MAX_NAME_BYTES 255
+
+json_t *api_read_body(const Call *call, GError **error)
+{
+    struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
+    size_t length = evbuffer_get_length(input);
+    const char *text = length ? (const char *)evbuffer_pullup(input, -1) : "";
+    json_error_t cause;
+    json_t *body = json_loadb(text, length, JSON_REJECT_DUPLICATES, &cause);
+
+    if (!body)
+        error_set(error, ERROR_USAGE, "the body is not JSON: %s", cause.text);
+    return body;
+}
+
+char *api_read_name(const char *name, GError **error)
+{
+    if (name && *name && strlen(name) <= MAX_NAME_BYTES)
+        return text_safe(name);
+    error_set(error, ERROR_USAGE, "a job's name must have from 1 to %d bytes", MAX_NAME_BYTES);
+    return NULL;
+}
+
+Dependency *api_read_dependency(const Call *call, const char *text, GError **error)
+{
+    g_autoptr(Dependency) dependency = dependency_parse(text, error);
+
+    if (!dependency ||
+        !dependents_resolve(queue_dependents(call->daemon->queue), dependency, error))
+        return NULL;
+    return g_steal_pointer(&dependency);
+}
+
+bool api_check_priority(const Call *call, int priority, GError **error)
+{
+    return priority <= PRIORITY_USER_MAX || call->peer.is_admin ||
+           fail(error, ERROR_DENIED,
+                "a priority over %d passes other users' jobs, so only an administrator can give it",
+                PRIORITY_USER_MAX);
+}
+
+Job *api_find_to_steer(const Call *call, const char *verb, Job **stored, GError **error)
+{
+    Job *job = job_view_find(call->daemon, call->job_id, stored, error);
+
+    if (!job || peer_may_manage(&call->peer, job))
+        return job;
+    error_set(error, ERROR_DENIED,
+              "job %" G_GINT64_FORMAT " belongs to %s; only they or an administrator can %s it",
+              job->id, user_name(job->uid), verb);
+    return NULL;
+}
+
+GPtrArray *api_live_members(Job *job)
+{
+    GPtrArray *members = g_ptr_array_new();
+
+    if (!job->array && !job_has_ended(job))
+        g_ptr_array_add(members, job);
+    for (const GList *link = job->link.next; link && ((Job *)link->data)->head == job;
+         link = link->next) {
+        if (!job_has_ended(link->data))
+            g_ptr_array_add(members, link->data);
+    }
+    return members;
+}

@@ -1,0 +1,88 @@
+/* A job that was cancelled, or broke a limit of its own, would only do so again; it is not retried.
+ */
+#include "daemon/ending.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "util/text.h"
+#include "util/units.h"
+
+#define MACHINE_RESTARTED "the machine restarted while it ran"
+
+static char *describe_status(int status)
+{
+    if (WIFSIGNALED(status))
+        return g_strdup_printf("killed by signal %d (%s)", WTERMSIG(status),
+                               strsignal(WTERMSIG(status)));
+    return g_strdup_printf("exited with status %d", WEXITSTATUS(status));
+}
+
+Ending ending_from_record(Job *job, const KeeperRecord *record, bool machine_restarted)
+{
+    int status = record->wait_status;
+
+    job->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    job->ended_at = (double)record->ended_at_us / G_USEC_PER_SEC;
+    if (record->lost_output_bytes > 0)
+        job_warn(job, WARNING_LOST_OUTPUT,
+                 "up to %s of its output could not be written to the state folder",
+                 size_format(record->lost_output_bytes).text);
+
+    switch (record->cause) {
+    case KEEPER_CAUSE_CANCELLED:
+        return (Ending){JOB_CANCELLED, g_strdup("cancelled while it ran"), AGAIN_NEVER};
+    case KEEPER_CAUSE_INTERRUPTED:
+        return (Ending){JOB_CANCELLED, g_strdup("interrupted"), AGAIN_NEVER};
+    case KEEPER_CAUSE_TIME_LIMIT:
+        return (Ending){JOB_TIMEOUT,
+                        g_strdup_printf("reached its time limit of %s",
+                                        duration_format(job->request.time_limit_s).text),
+                        AGAIN_NEVER};
+    case KEEPER_CAUSE_MEMORY:
+        return (Ending){JOB_FAILED,
+                        g_strdup_printf("it used %s of host memory, over its --mem of %s",
+                                        size_format(record->mem_bytes).text,
+                                        size_format(job->request.host_mem_bytes).text),
+                        AGAIN_NEVER};
+    case KEEPER_CAUSE_TERMINATED:
+        return (Ending){JOB_FAILED,
+                        g_strdup("its keeper was told to stop, as when the machine shuts down"),
+                        AGAIN_IF_RESTARTABLE};
+    case KEEPER_CAUSE_NO_START:
+        return (Ending){JOB_FAILED, g_strdup(record->message), AGAIN_NEVER};
+    default:
+        break;
+    }
+    if (job->exit_code == 0)
+        return (Ending){JOB_COMPLETED, NULL, AGAIN_NEVER};
+    /* A shutdown signals all processes, and may reach the program before its keeper. */
+    if (machine_restarted && (job->exit_code == 128 + SIGTERM || job->exit_code == 128 + SIGKILL))
+        return (Ending){JOB_FAILED, g_strdup(MACHINE_RESTARTED), AGAIN_IF_RESTARTABLE};
+    return (Ending){JOB_FAILED, describe_status(status), AGAIN_IF_RETRIES};
+}
+
+Ending ending_without_result(const KeeperRecord *record, bool machine_restarted)
+{
+    if (record->cause == KEEPER_CAUSE_CANCELLED)
+        return (Ending){JOB_CANCELLED, g_strdup("cancelled while it ran"), AGAIN_NEVER};
+    if (machine_restarted)
+        return (Ending){JOB_FAILED, g_strdup(MACHINE_RESTARTED), AGAIN_IF_RESTARTABLE};
+    return (Ending){JOB_FAILED, g_strdup("its keeper was killed, so its processes were ended too"),
+                    AGAIN_IF_RETRIES};
+}
+
+bool ending_grants_restart(Job *job, const Ending *ending)
+{
+    bool is_retry = ending->again == AGAIN_IF_RETRIES && job->n_retries < job->request.retries;
+
+    if (job->is_unwanted ||
+        !(is_retry || (ending->again == AGAIN_IF_RESTARTABLE && job->request.restartable)))
+        return false;
+    job->n_retries += is_retry;
+    job->n_restarts++;
+    job_warn(job, WARNING_RESTARTED, "it was queued again %u time%s; the last cause: %s",
+             job->n_restarts, text_plural(job->n_restarts), ending->reason);
+    return true;
+}

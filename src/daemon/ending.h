@@ -1,0 +1,27 @@
+/* What becomes of a job whose processes have gone: how it ends, or whether it runs again. */
+#pragma once
+
+#include "daemon/job.h"
+#include "daemon/keeper/protocol.h"
+
+/* When an ending is not final. */
+typedef enum {
+    AGAIN_NEVER,
+    AGAIN_IF_RETRIES,     /* the job failed */
+    AGAIN_IF_RESTARTABLE, /* the machine went down */
+} Again;
+
+typedef struct {
+    JobState state;
+    char *reason; /* or NULL; the caller frees it */
+    Again again;
+} Ending;
+
+/* For a record that says the job has ended. It also takes the status and the time into @job. */
+Ending ending_from_record(Job *job, const KeeperRecord *record, bool machine_restarted);
+
+/* For a job whose keeper was killed, or went down with the machine. */
+Ending ending_without_result(const KeeperRecord *record, bool machine_restarted);
+
+/* Returns whether the job is to be queued again. If so, it counts that and says it in a warning. */
+bool ending_grants_restart(Job *job, const Ending *ending);
