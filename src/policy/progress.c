@@ -209,7 +209,7 @@ ProgressReading progress_read(const Progress *progress)
 {
     const ProgressCounter *outer = progress->outer;
 
-    if (outer && outer->spans_epochs)
+    if (outer && outer->spans_epochs && outer->source != PROGRESS_KERAS)
         return (ProgressReading){outer->source, part_of(outer), outer->total};
     if (progress->n_epochs > 0)
         return read_epochs(progress);
