@@ -8,6 +8,7 @@
 
 #include "daemon/job_env.h"
 #include "daemon/job_files.h"
+#include "daemon/log_access.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/fd.h"
@@ -168,6 +169,10 @@ bool keeper_link_spawn(KeeperLink *link, const Daemon *daemon, const Job *job, c
     auto_fd int err = create_log(config, job, &output, JOB_FILE_STDERR, error);
     if (err < 0 || !keeper_link_find(link, config, job->id, error))
         return false;
+    if (output.is_log[0])
+        log_access_grant(daemon, out);
+    if (output.is_log[1])
+        log_access_grant(daemon, err);
 
     const int fds[] = {plan, commands, record, out, err};
     link->pid = spawn_keeper(job, fds, G_N_ELEMENTS(fds), error);
@@ -225,6 +230,7 @@ bool keeper_errand_start(KeeperErrand *errand, const Daemon *daemon, const Job *
     auto_fd int log = job_file_append(daemon->config, job->id, JOB_FILE_END_LOG, job->uid, error);
     if (log < 0)
         return false;
+    log_access_grant(daemon, log);
     auto_fd int silence = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     auto_fd int record = memfd_create("fairslice-record", MFD_CLOEXEC);
     if (silence < 0 || record < 0 || pipe2(ends, O_CLOEXEC) < 0)

@@ -16,6 +16,7 @@
 #include "daemon/job_env.h"
 #include "daemon/job_files.h"
 #include "daemon/ledger.h"
+#include "daemon/log_access.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
@@ -97,6 +98,8 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
         return fail_errno(error, "cannot make an event loop");
     daemon->accounts = accounts_new(config);
     daemon->settings = settings_new(daemon, args);
+    log_access_update(daemon);
+    settings_observe(daemon->settings, log_access_update, daemon);
     daemon->store = store_open(store_path, error);
     if (!daemon->store)
         return false;

@@ -24,6 +24,12 @@ static char *describe_plan(const Config *config, const Job *job, const Launch *l
     for (unsigned i = 0; i < launch->groups->len; i++)
         json_array_append_new(groups, json_integer(g_array_index(launch->groups, gid_t, i)));
 
+    /* In a file that an array's tasks share, no line is known to be this one's. */
+    for (int i = 0; i < 2; i++) {
+        if (job->array_id && output.appends[i] && job->n_restarts == 0)
+            g_clear_pointer(&output.paths[i], g_free);
+    }
+
     g_autoptr(json_t) plan =
         json_pack("{s:I s:I s:o s:f s:o s:[o o] s:b}", "uid", (json_int_t)job->uid, "gid",
                   (json_int_t)launch->gid, "groups", groups, "started_at", job->started_at, "file",

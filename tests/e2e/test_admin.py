@@ -119,6 +119,7 @@ def test_the_admin_group_sees_and_steers_everything(start):
     fs = start("admin_group = 61200")
     job = fs.submit("--wrap", "echo secret; sleep 600", **ALICE)
     assert "secret" in str(fs.show(job, **ADMIN)["argv"])
+    wait_until(lambda: fs.cli("logs", job, **ADMIN).stdout == "secret\n")
     for command in (["drain", 0], ["undrain", 0], ["reload"]):
         assert "only root and the group 61200" in fs.cli(*command, status=1, **BOB).stderr
         fs.cli(*command, **ADMIN)
@@ -127,6 +128,23 @@ def test_the_admin_group_sees_and_steers_everything(start):
     rewrite(fs, "")
     fs.cli("reload", **ADMIN)
     assert "argv" not in fs.show(job, **ADMIN)
+    assert fs.spawn(["cat", fs.state / "logs" / f"{job}.out"], **ADMIN).wait() == 1
+
+    rewrite(fs, "admin_group = 61002")
+    fs.stop_daemon()
+    fs.resume_daemon()
+    assert fs.cli("logs", job, **BOB).stdout == "secret\n"
+
+
+def test_a_user_with_all_their_jobs_keeps_nobody_else_from_running(start):
+    fs = start("[default]\nmax_running = 1\nmax_queued = 1")
+    running, waiting = (fs.submit("-G", 0, "sleep", 600, **ALICE) for _ in range(2))
+    assert "max_queued" in fs.cli("submit", "true", status=None, **ALICE).stderr
+    fs.run("-G", 0, "true", **BOB)
+    assert [fs.show(job)["state"] for job in (running, waiting)] == ["running", "pending"]
+    rewrite(fs, "[user 61001]\nmax_running = 2")
+    fs.cli("reload")
+    fs.wait_for_state(waiting, "running")
 
 
 def test_no_route_and_no_helper_shows_what_is_private(start):
@@ -139,13 +157,20 @@ def test_no_route_and_no_helper_shows_what_is_private(start):
     running = fs.submit(*options, *program, env={"KEY": "secret"}, **ALICE)
     failed = fs.submit(*options, "sh", "-c", "exit 3", "secret", **ALICE)
     fs.wait(failed)
+    waiting = fs.submit("-J", "plain", "--on-end", "echo secret", "-d", f"afterany:{running}",
+                        "-a", "1-2", "-o", "secret-%a", "echo", "secret", **ALICE)
+    behind = fs.submit("true", **BOB)
     fs.wait_for(running, lambda now: now["progress"])
     wait_until(lambda: "secret" in get(fs, "/v1/gpus", ALICE))
 
     paths = ["/v1/gpus", "/v1/daemon", "/v1/jobs", "/v1/jobs?all=1", f"/v1/jobs/{running}",
-             f"/v1/jobs/{failed}", f"/v1/jobs/{failed}/watch"]
+             f"/v1/jobs/{failed}", f"/v1/jobs/{failed}/watch", "/v1/usage",
+             f"/v1/jobs/{waiting}", f"/v1/jobs/{waiting}?task=1",
+             *(f"/v1/jobs/{job}/why" for job in (running, failed, waiting, behind))]
     _, seen = client(fs, f"print([reply(get(path)) for path in {paths}])", BOB)
     assert seen.count("200 OK") == len(paths) and "plain" in seen and "secret" not in seen
+    for command in (["cancel"], ["hold"], ["release"], ["update", "-J", "mine"]):
+        assert "belongs to 61001" in fs.cli(*command, waiting, status=1, **BOB).stderr
     (reader,) = fs.processes("fairslice-reader")
     with open(f"/proc/{reader}/status") as status, open(f"/proc/{reader}/cmdline") as command:
         identity = status.read()
