@@ -130,7 +130,8 @@ static void tell_prospects(const json_t *why)
     }
 }
 
-static void tell_why(const json_t *why)
+/* The answer about an array is that of a task, so its id may differ from @asked_id. */
+static void tell_why(const json_t *why, int64_t asked_id)
 {
     g_autofree char *name = name_job(why), *end = name_end(why);
     g_autofree char *gpus = name_gpus(json_object_get(why, "gpus"));
@@ -150,8 +151,7 @@ static void tell_why(const json_t *why)
         if (json_is_true(json_object_get(why, "is_eligible")))
             tell_prospects(why);
         else if (job_is_in_state(why, "held"))
-            tell("'fairslice release %" G_GINT64_FORMAT "' lets it take its turn.",
-                 json_get_int(why, "id"));
+            tell("'fairslice release %" G_GINT64_FORMAT "' lets it take its turn.", asked_id);
         else
             tell("It is not in line yet, so its start cannot be predicted.");
     }
@@ -174,6 +174,6 @@ int command_why(int argc, char **argv)
     if (args.json)
         print_json(why);
     else
-        tell_why(why);
+        tell_why(why, args_id(&args, 0));
     return EXIT_SUCCESS;
 }

@@ -40,10 +40,7 @@ static char *explain_usage(const Plan *plan, unsigned user, unsigned asker)
     const char *our_name = user_name(g_array_index(plan->uids, uid_t, asker));
 
     if (theirs->usage_gpu_s / theirs->weight >= ours->usage_gpu_s / ours->weight)
-        return g_strdup_printf(
-            "users take turns, and with what %s runs and has ahead in the queue, "
-            "it is %s's turn",
-            our_name, name);
+        return g_strdup("users take turns, counting the jobs that each has running or ahead");
     if (theirs->weight == ours->weight)
         return g_strdup_printf("%s has used less lately: %.2f GPU-hours, against %s's %.2f", name,
                                theirs->usage_gpu_s / 3600, our_name, ours->usage_gpu_s / 3600);
@@ -78,13 +75,15 @@ static bool compete(const Snapshot *snapshot, const Waiter *a, const Waiter *b)
             demand_obstacle_on(b->demand, &snapshot->gpus[i]) == OBSTACLE_NONE)
             return true;
     }
-    return (a->host.n_cpus && b->host.n_cpus) || (a->host.mem_bytes && b->host.mem_bytes) ||
-           (a->user == b->user && snapshot->quotas[a->user].max_running != QUOTA_NONE);
+    return (a->host.n_cpus && b->host.n_cpus) || (a->host.mem_bytes && b->host.mem_bytes);
 }
 
 static void add_ahead(json_t *why, const Inquiry *inquiry)
 {
     const Plan *plan = inquiry->plan;
+    const Decision *decision = plan_decision_of(plan->daemon, inquiry->job);
+    bool lacks_quota = decision && (decision->verdict == VERDICT_JOB_QUOTA ||
+                                    decision->verdict == VERDICT_GPU_QUOTA);
     json_t *ahead = json_array();
     size_t n_ahead = 0;
     bool has_more = false;
@@ -92,7 +91,8 @@ static void add_ahead(json_t *why, const Inquiry *inquiry)
     for (size_t i = 0; i < inquiry->position; i++) {
         const Waiter *other = &plan->ordered[i];
 
-        if (!compete(&plan->snapshot, &inquiry->waiter, other))
+        if (!compete(&plan->snapshot, &inquiry->waiter, other) &&
+            !(lacks_quota && other->user == inquiry->waiter.user))
             continue;
         has_more |= other->hides_more;
         if (n_ahead++ >= MAX_JOBS_NAMED)
@@ -217,8 +217,8 @@ static Job *stand_in(const Daemon *daemon, Job *job)
 
 bool api_explain_job(const Call *call, GError **error)
 {
-    static const char *const FROM_VIEW[] = {"id",     "name", "user",      "state",
-                                            "reason", "gpus", "exit_code", "run_time_s"};
+    static const char *const FROM_VIEW[] = {"id",   "name",      "user",       "state",   "reason",
+                                            "gpus", "exit_code", "run_time_s", "ended_at"};
     const Daemon *daemon = call->daemon;
     g_autoptr(Job) stored = NULL;
     Job *job = job_view_find(daemon, call->job_id, &stored, error);

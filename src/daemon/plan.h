@@ -19,6 +19,7 @@ struct Scheduler {
     Daemon *daemon;
     GHashTable *applicants; /* from a uid */
     Agenda agenda;
+    GArray *bystanders; /* int64_t: new jobs that the next turn may start without a plan */
 
     /* The latest turn that planned. */
     bool is_stale;

@@ -26,6 +26,18 @@ static void applicant_free(void *data)
     g_free(applicant);
 }
 
+/* Whether the job's start or end changes nothing for others: it books nothing, far from a quota. */
+static bool is_bystander(const Scheduler *scheduler, const Job *job)
+{
+    const Daemon *daemon = scheduler->daemon;
+    const Request *request = &job->request;
+    unsigned most_counted =
+        queue_running(daemon->queue)->len + scheduler->agenda.n_reservations + 1;
+
+    return request->demand.n_gpus == 0 && request->n_cpus == 0 && request->host_mem_bytes == 0 &&
+           most_counted < accounts_of(daemon->accounts, job->uid)->max_running;
+}
+
 static void on_offer(Job *job, bool is_offered, void *data)
 {
     Scheduler *scheduler = data;
@@ -39,8 +51,12 @@ static void on_offer(Job *job, bool is_offered, void *data)
     }
     if (is_offered) {
         Waiter waiter = plan_waiter_of(job);
+        bool is_in_view = line_add(applicant->line, &waiter, PLAN_DEPTH);
 
-        scheduler->is_stale |= line_add(applicant->line, &waiter, PLAN_DEPTH);
+        if (is_bystander(scheduler, job) && scheduler->bystanders->len < PLAN_DEPTH)
+            g_array_append_val(scheduler->bystanders, job->id);
+        else
+            scheduler->is_stale |= is_in_view;
         return;
     }
     line_remove(applicant->line, job->id);
@@ -54,7 +70,7 @@ static void on_state(Job *job, JobState before, void *data)
 {
     Scheduler *scheduler = data;
 
-    scheduler->is_stale |= before == JOB_RUNNING;
+    scheduler->is_stale |= before == JOB_RUNNING && !is_bystander(scheduler, job);
 }
 
 ArbiterShare schedule_share_of(const Daemon *daemon, const Job *job)
@@ -87,6 +103,7 @@ Scheduler *schedule_new(Daemon *daemon)
         .daemon = daemon,
         .applicants = g_hash_table_new_full(NULL, NULL, NULL, applicant_free),
         .agenda.n_starts = 1,
+        .bystanders = g_array_new(FALSE, FALSE, sizeof(int64_t)),
         .seen = g_hash_table_new(NULL, NULL),
         .starts_at = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
@@ -102,6 +119,7 @@ Scheduler *schedule_new(Daemon *daemon)
 void schedule_free(Scheduler *scheduler)
 {
     g_hash_table_unref(scheduler->applicants);
+    g_array_unref(scheduler->bystanders);
     g_hash_table_unref(scheduler->seen);
     g_hash_table_unref(scheduler->starts_at);
     g_free(scheduler);
@@ -135,6 +153,23 @@ static void note_decision(Job *job, const Decision *decision)
         job->decision.ahead != decision->ahead)
         job->revision++;
     job->decision = *decision;
+}
+
+static void start_bystanders(Scheduler *scheduler)
+{
+    Daemon *daemon = scheduler->daemon;
+
+    for (unsigned i = 0; i < scheduler->bystanders->len && !scheduler->is_stale; i++) {
+        Job *job = queue_find(daemon->queue, g_array_index(scheduler->bystanders, int64_t, i));
+
+        if (!job || !plan_line_of(daemon, job))
+            continue;
+        if (is_bystander(scheduler, job))
+            start(daemon, job, NULL, 0);
+        else
+            scheduler->is_stale = true;
+    }
+    g_array_set_size(scheduler->bystanders, 0);
 }
 
 static bool gpus_have_changed(Scheduler *scheduler)
@@ -171,6 +206,7 @@ void schedule_pending(Daemon *daemon)
     Scheduler *scheduler = daemon->scheduler;
     int64_t now_ns = clock_now_ns();
 
+    start_bystanders(scheduler);
     if (!needs_plan(scheduler, now_ns))
         return;
     if (now_ns - scheduler->metered_at_ns > METER_INTERVAL_NS) {

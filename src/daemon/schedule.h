@@ -20,7 +20,7 @@ void schedule_pending(Daemon *daemon);
 /* Returns the weights by which the job shares GPU time. */
 ArbiterShare schedule_share_of(const Daemon *daemon, const Job *job);
 
-/* Returns in plain words why a pending job waits. The caller frees it. */
+/* Returns in plain words why a job of queue_pending() waits. The caller frees it. */
 char *schedule_explain(const Daemon *daemon, const Job *job);
 
 /* Returns the seconds until a pending job should start, or a negative number if that is unknown. */

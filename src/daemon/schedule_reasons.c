@@ -115,13 +115,11 @@ static char *explain_decision(const Daemon *daemon, const Job *job, const Decisi
 char *schedule_explain(const Daemon *daemon, const Job *job)
 {
     const char *hindrance = queue_hindrance(daemon->queue);
-    char *text = queue_explain_block(daemon->queue, job);
 
-    if (text)
-        return text;
     if (hindrance)
         return g_strdup_printf("no job can start: %s", hindrance);
-    text = explain_excess(daemon, job->uid, &job->request);
+
+    char *text = explain_excess(daemon, job->uid, &job->request);
     if (text)
         return text;
 
