@@ -82,7 +82,8 @@ def test_processes_of_no_job_are_shown_counted_and_left_alone(daemon):
     stranger = start_stranger(fs, 8 * GIB)
     assert [(process["pid"], process["job"]) for process in fs.gpus()[0]["processes"]] == \
         [(stranger.pid, None)]
-    assert str(stranger.pid) in fs.cli("gpus").stdout.partition("belong to no job")[2]
+    assert any(str(stranger.pid) in line and "no job" in line
+               for line in fs.cli("gpus").stdout.splitlines())
 
     blocked = [fs.submit("true"), fs.submit("--gpu-mem", "8G", "true")]
     fs.run("--gpu-mem", "7G", "true")
