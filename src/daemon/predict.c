@@ -194,6 +194,11 @@ Prediction predict_describe(const Daemon *daemon, const Job *job)
     else if (job->started_at > 0)
         outcomes_find(predictor->outcomes, job, &outcome);
 
+    /* A bar that is full while the job goes on was about something else. */
+    if (track && outcome.source != PROGRESS_FILE && outcome.fraction >= 1 &&
+        outcome.estimate.basis != BASIS_PROGRESS)
+        outcome.source = PROGRESS_NONE;
+
     bool has_completed = job->state == JOB_COMPLETED;
     double fraction = has_completed ? 1 : outcome.fraction;
     double run_time_s = outcome.estimate.basis ? outcome.estimate.run_time_s : NAN;

@@ -139,3 +139,11 @@ def test_output_to_a_pipe_is_left_to_its_reader(fs):
                         "echo step 1/4; sleep 0.5; echo 1/2 > $FAIRSLICE_PROGRESS; sleep 600")
         wait_for_progress(fs, job, 0.5)
         assert pipe.readline() == "step 1/4\n"
+
+
+def test_a_count_that_is_long_finished_is_not_the_jobs_progress(fs):
+    gate = fs.gate()
+    job = fs.submit("--wrap", f"echo step 3/4; {gate.shell}; echo step 4/4; sleep 600")
+    wait_for_progress(fs, job, 0.75)
+    gate.open()
+    assert fs.wait_for(job, lambda now: now["progress"] is None)["predicted_remaining_s"] is None
