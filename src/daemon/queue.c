@@ -239,6 +239,8 @@ void queue_set_state(Queue *queue, Job *job, JobState state, const char *reason)
 
 void queue_update(Queue *queue, Job *job)
 {
+    if (job->array)
+        g_hash_table_add(queue->unfilled_arrays, job);
     tell_offer(queue, job, false);
     tell_offer(queue, job, true);
     queue_review(queue, job);

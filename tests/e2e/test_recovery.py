@@ -175,6 +175,122 @@ def test_after_a_reboot_running_jobs_fail_and_queued_ones_run(fs):
     assert fs.show(queued)["state"] == "completed"
 
 
+def test_after_a_reboot_restartable_jobs_run_again_with_their_logs(fs):
+    script = "echo start $FAIRSLICE_RESTART_COUNT; [ $FAIRSLICE_RESTART_COUNT = 1 ] || sleep 600"
+    cut_off, shut_down = (fs.submit("--restartable", "--gpu-mem", "1G", "--wrap", script)
+                          for _ in range(2))
+    after = fs.submit("-d", f"afterok:{cut_off}:{shut_down}", "true")
+    for job in (cut_off, shut_down):
+        fs.wait_for_output(job, "start 0")
+    fs.stop_daemon(signal.SIGKILL)
+    for keeper in fs.processes("fairslice-keeper"):
+        is_cut_off = Path(f"/proc/{keeper}/cmdline").read_text().endswith(f"\0{cut_off}\0")
+        os.kill(keeper, signal.SIGKILL if is_cut_off else signal.SIGTERM)
+    wait_until(lambda: not fs.processes("fairslice-keeper"))
+    edit_store(fs, "UPDATE jobs SET boot_id = 'an earlier boot'")
+    fs.resume_daemon()
+    fs.cli("wait", after)
+    assert fs.logs(cut_off) == fs.logs(shut_down) == "start 0\nstart 1\n"
+    assert "machine restarted" in fs.show(cut_off)["warnings"][0]
+
+
+def test_every_try_of_every_task_runs_once_however_the_daemon_is_killed(fs):
+    array = fs.submit("--gpu-mem", "1G", "-a", "1-12%3", "--retries", 2, "--wrap",
+                      "echo $FAIRSLICE_ARRAY_TASK_ID.$FAIRSLICE_RESTART_COUNT >> ran; sleep 0.05; "
+                      "[ $FAIRSLICE_RESTART_COUNT = 2 ]")
+    moments = random.Random(2)
+    for _ in range(10):
+        time.sleep(moments.uniform(0, 0.04))
+        fs.stop_daemon(signal.SIGKILL)
+        fs.resume_daemon()
+    fs.cli("wait", array)
+    assert sorted((fs.work / "ran").read_text().split()) == \
+        sorted(f"{task}.{count}" for task in range(1, 13) for count in range(3))
+
+
+def test_the_record_of_an_earlier_try_is_not_taken_for_the_next(fs):
+    gate = fs.gate()
+    job = fs.submit("--retries", 1, "--wrap", f"{gate.shell}; [ $FAIRSLICE_RESTART_COUNT = 1 ]")
+    fs.stop_daemon(signal.SIGKILL)
+    gate.open()
+    wait_until(lambda: not fs.processes("fairslice-keeper"))
+    edit_store(fs, "UPDATE jobs SET n_restarts = 1, n_retries = 1")
+    fs.resume_daemon()
+    fs.cli("wait", job)
+
+
+def test_an_adopted_job_keeps_its_cap(fs):
+    gate = fs.gate()
+    job = fs.submit("--gpu-mem", "2G", "--", *cuda_program(
+        f"print(alloc({GIB}), flush=True); os.system({gate.shell!r}); print(alloc({GIB}))"))
+    fs.wait_for_output(job, "0")
+    fs.stop_daemon(signal.SIGKILL)
+    fs.resume_daemon()
+    gate.open()
+    fs.cli("wait", job)
+    assert fs.logs(job) == "0\n2\n"
+
+
+def test_updated_weights_hold_at_once_and_after_adoption(fs):
+    jobs = [fs.submit("--gpu-mem", "1G", "--", fs.private / "examples/spin", "--kernel-us", 2000,
+                      "--seconds", 600) for _ in range(2)]
+
+    def share_of_first():
+        def times():
+            return [job["gpu_time_s"] for job in fs.ps()]
+        before = times()
+        wait_until(lambda: sum(times()) > sum(before) + 1)
+        gains = [after - earlier for after, earlier in zip(times(), before)]
+        return gains[0] / sum(gains)
+
+    wait_until(lambda: all(job["gpu_time_s"] > 0.1 for job in fs.ps()))
+    fs.cli("update", jobs[0], "--weight", 4)
+    assert 0.68 < share_of_first() < 0.92
+    fs.stop_daemon(signal.SIGKILL)
+    fs.resume_daemon()
+    assert 0.68 < share_of_first() < 0.92
+
+
+def test_a_store_of_the_first_version_is_brought_up_to_date(sandbox):
+    sandbox.state.mkdir(0o711)
+    with contextlib.closing(sqlite3.connect(sandbox.state / "jobs.db")) as store:
+        store.executescript((Path(__file__).parent / "stores/version-1.sql").read_text())
+    edit_store(sandbox, "UPDATE jobs SET uid = ?", os.geteuid())
+    fs = sandbox.start_daemon("v100:1", config="keep_jobs = forever")
+    fs.cli("wait", fs.submit("-a", "1-2", "-d", "afternotok:1,afterok:3", "true"))
+    assert [(job["name"], job["state"], job["exit_code"], job["weight"])
+            for job in fs.ps("--all")[:3]] == \
+        [("failed", "failed", 3, 1), ("running", "failed", None, 1), ("queued", "completed", 0, 3)]
+    assert fs.logs(3) == "from version 1\n"
+
+
+@pytest.mark.parametrize("sql", ["PRAGMA user_version = 999", "UPDATE modules SET version = 999"])
+def test_a_newer_store_is_refused_and_left_alone(fs, sql):
+    fs.submit("--hold", "true")
+    fs.stop_daemon()
+    edit_store(fs, sql)
+    before = (fs.state / "jobs.db").read_bytes()
+    assert "newer fairslice" in fs.cli("daemon", "--socket", fs.socket, "--state-dir", fs.state,
+                                       "--config", fs.root / "fairslice.conf", status=1).stderr
+    assert (fs.state / "jobs.db").read_bytes() == before
+
+
+def test_on_a_full_disk_an_array_is_refused_whole_and_dependents_wait(fs):
+    gate = fs.gate()
+    first = fs.submit(*gate.command)
+    array = fs.submit("-a", "1-3%2", "-d", f"afterok:{first}", "true")
+    limits = resource.prlimit(fs.daemon.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(fs.daemon.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    refusal = fs.cli("submit", "-G", 0, "-a", "1-50%9", "-d", f"after:{first}", "true", status=1)
+    assert "cannot write" in refusal.stderr and len(fs.ps()) == 4
+    gate.open()
+    fs.cli("wait", first)
+    assert [task["state"] for task in fs.ps()] == ["pending"] * 3
+    resource.prlimit(fs.daemon.pid, resource.RLIMIT_FSIZE, limits)
+    fs.cli("wait", array)
+    assert len(fs.ps("--all")) == 4
+
+
 def test_a_full_disk_refuses_new_work_and_loses_none(fs):
     gate = fs.gate(status=3)
     running, queued = fs.submit(*gate.command), fs.submit("true")
