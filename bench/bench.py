@@ -1,4 +1,4 @@
-"""Measures shares and overhead by the jobs' own finished work, with fairslice and without.
+"""Measures shares and overhead beside the same jobs without fairslice, and the queue beside peers.
 
 Exits with 1 if a case could not be measured or, under --strict, if a target was missed.
 """
@@ -11,10 +11,13 @@ import sys
 from pathlib import Path
 from typing import List
 
-from cases import CASES
+from cases import CASES as SHARING_CASES
 from figures import FIGURE_HEADINGS, describe_gpus, describe_host, table
 from loads import Window
+from queue_cases import QUEUE_CASES
 from rig import Failure, Json, Rig, Unavailable
+
+CASES = {**SHARING_CASES, **QUEUE_CASES}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -26,6 +29,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--prefix", type=Path, required=True, help="where fairslice is installed")
     parser.add_argument("--seconds", type=float, default=5, help="length of the window (5)")
     parser.add_argument("--warm-up", type=float, default=1, help="seconds before the window (1)")
+    parser.add_argument("--jobs", type=int, default=1000, metavar="N",
+                        help="scales the queue's cases, whose titles are for the default (1000)")
     gpus = parser.add_mutually_exclusive_group()
     gpus.add_argument("--emulate", default="a100:2", metavar="SPEC", help="GPUs (a100:2)")
     gpus.add_argument("--real", action="store_true", help="use this machine's GPUs, if idle")
@@ -35,8 +40,8 @@ def parse_arguments() -> argparse.Namespace:
     for name in arguments.cases:
         if name not in CASES:
             parser.error(f"there is no case '{name}'; the cases are: {', '.join(CASES)}")
-    if not (arguments.seconds > 0 and arguments.warm_up >= 0):
-        parser.error("--seconds must be above 0, and --warm-up at least 0")
+    if not (arguments.seconds > 0 and arguments.warm_up >= 0 and arguments.jobs >= 10):
+        parser.error("--seconds must be above 0, --warm-up at least 0, and --jobs at least 10")
     return arguments
 
 
@@ -61,7 +66,7 @@ def run_case(name: str, rig: Rig, window: Window, rows: List[List[str]]) -> Json
 
 def main() -> int:
     arguments = parse_arguments()
-    window = Window(arguments.seconds, arguments.warm_up)
+    window = Window(arguments.seconds, arguments.warm_up, arguments.jobs)
     rows: List[List[str]] = []
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -1,4 +1,4 @@
-"""The cases of the benchmark. Each runs the same loads with fairslice and without."""
+"""The benchmark's cases for sharing. Each runs the same loads with fairslice and without."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -38,11 +38,16 @@ def share_figure(weights: Sequence[float], work: Sequence[float], bare: Sequence
                   all(abs(got - want) <= SHARE_TOLERANCE_POINTS for got, want in zip(shares, due)))
 
 
-def contention(loads: Sequence[Load], rig: Rig, window: Window) -> List[Figure]:
-    work, bare = measure(rig, loads, window, bare=False), measure(rig, loads, window, bare=True)
+def contention_figures(loads: Sequence[Load], work: Sequence[float],
+                       bare: Sequence[float]) -> List[Figure]:
     return [share_figure([load.weight for load in loads], work, bare),
             Figure("GPU time used", "%", [sum(work)], [sum(bare)],
                    f"at least {LEAST_USE_PERCENT}", sum(work) >= LEAST_USE_PERCENT)]
+
+
+def contention(loads: Sequence[Load], rig: Rig, window: Window) -> List[Figure]:
+    work, bare = measure(rig, loads, window, bare=False), measure(rig, loads, window, bare=True)
+    return contention_figures(loads, work, bare)
 
 
 def collectives(loads: Sequence[Load], rig: Rig, window: Window) -> List[Figure]:

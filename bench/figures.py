@@ -28,7 +28,7 @@ class Figure:
         return [what, text(self.with_fairslice), text(self.without), self.target, verdict]
 
 
-FIGURE_HEADINGS = ["Figure", "With fairslice", "Without", "Target", "Result"]
+FIGURE_HEADINGS = ["Figure", "With fairslice", "Without, or beside", "Target", "Result"]
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

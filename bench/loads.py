@@ -36,8 +36,11 @@ class Load:
 
 @dataclass(frozen=True)
 class Window:
+    """The extent of a measurement: in time for a load, and in jobs for the queue."""
+
     seconds: float
     warm_up_s: float
+    n_jobs: int = 1000
 
     def arguments(self, start_file: Path) -> List[str]:
         return ["--seconds", str(self.seconds), "--warm-up", str(self.warm_up_s),

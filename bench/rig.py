@@ -84,12 +84,15 @@ def wait_until(condition: Callable[[], object], what: str, timeout_s: float = PA
 class Rig:
     """The fairslice installed at `prefix`, on GPUs emulated as `emulate` says, or on real ones."""
 
-    def __init__(self, prefix: Path, emulate: Optional[str]) -> None:
+    def __init__(self, prefix: Path, emulate: Optional[str], config: str = "",
+                 on_disk: bool = False) -> None:
         self.prefix = prefix
         self.program = prefix / "bin" / "fairslice"
         self.examples = prefix / "lib" / "fairslice" / "examples"
         self.emulate = emulate
-        self.folder = Path()
+        self.folder = self.socket = Path()
+        self._config = config
+        self._on_disk = on_disk
         self.gpus_in_use: List[Json] = []  # of the latest using() block
         self._environment: Dict[str, str] = {}
         self._bare_environment: Dict[str, str] = {}
@@ -100,8 +103,11 @@ class Rig:
     def __enter__(self) -> "Rig":
         # Jobs and the emulator map files in the state folder, and writing back would stall them.
         parent = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-        self.folder = Path(tempfile.mkdtemp(prefix="fairslice-", dir=parent))
-        self._environment = dict(os.environ, FAIRSLICE_SOCKET=str(self.folder / "socket"))
+        # Unlike /tmp, /var/tmp is never kept in memory.
+        self.folder = Path(tempfile.mkdtemp(prefix="fairslice-",
+                                            dir="/var/tmp" if self._on_disk else parent))
+        self.socket = self.folder / "socket"
+        self._environment = dict(os.environ, FAIRSLICE_SOCKET=str(self.socket))
         try:
             self._start_daemon()
         except BaseException:
@@ -122,16 +128,17 @@ class Rig:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def _start_daemon(self) -> None:
-        socket = self.folder / "socket"
-        command = [str(self.program), "daemon", "--config", os.devnull, "--socket", str(socket),
-                   "--state-dir", str(self.folder / "state")]
+        config = self.folder / "config"
+        config.write_text(self._config)
+        command = [str(self.program), "daemon", "--config", str(config),
+                   "--socket", str(self.socket), "--state-dir", str(self.folder / "state")]
         if self.emulate:
             command += ["--emulate", self.emulate]
         daemon = self._daemon = self._spawn(self.new_name(), command, self._environment)
 
         def is_listening() -> bool:
             daemon.require_running()
-            return socket.exists()
+            return self.socket.exists()
 
         wait_until(is_listening, "the daemon to start")
         if not self.ask("gpus"):
@@ -148,10 +155,15 @@ class Rig:
         """Ends everything that was started."""
         for process in self.processes:
             process.kill()
-        for job in self.ask("ps"):
-            # It may end by itself meanwhile.
-            with contextlib.suppress(Failure):
-                self.call("cancel", str(job["id"]))
+        # The waiting first, or each that is cancelled would let another start.
+        jobs = sorted(self.ask("ps"), key=lambda job: job["state"] == "running")
+        ids = list(dict.fromkeys(str(job.get("array_id") or job["id"]) for job in jobs))
+        for first in range(0, len(ids), 1000):
+            self.call("cancel", *ids[first:first + 1000])
+
+    def daemon_pid(self) -> int:
+        assert self._daemon
+        return self._daemon.popen.pid
 
     def daemon_log(self) -> str:
         return self._daemon.output() if self._daemon else ""
@@ -213,12 +225,17 @@ class Rig:
         return environment
 
     def start(self, command: Sequence[str], options: Optional[Sequence[str]],
-              variables: Optional[Mapping[str, str]] = None) -> Process:
-        """Starts `command` as a job with these options or, given None, without fairslice."""
+              variables: Optional[Mapping[str, str]] = None,
+              before: Sequence[str] = ()) -> Process:
+        """Starts `command` as a job with these options or, given None, without fairslice.
+
+        `before` is a command that runs the rest, as another user for instance.
+        """
         name = self.new_name()
         environment = self._bare_environment
         if options is not None:
             environment = self._environment
             command = [str(self.program), "run", "-J", name, *options, "--", *command]
-        self.processes.append(self._spawn(name, command, {**environment, **(variables or {})}))
+        environment = {**environment, **(variables or {})}
+        self.processes.append(self._spawn(name, [*before, *command], environment))
         return self.processes[-1]

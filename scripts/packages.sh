@@ -10,6 +10,7 @@ has_package() {
     libc6-dev) echo '#include <stdio.h>' | "${CC:-cc}" -E - ;;
     ninja-build) command -v ninja ;;
     pkgconf) command -v pkg-config ;;
+    task-spooler) command -v tsp ;;
     procps) command -v ps ;;
     libglib2.0-dev) pkg-config --exists glib-2.0 ;;
     libjansson-dev) pkg-config --exists jansson ;;
