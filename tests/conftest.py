@@ -15,6 +15,7 @@ CONDA_PACKAGES = {
     "cuda12": ["cuda-compat=12.9", "cuda-cudart-dev=12.9", "cuda-cudart-static=12.9"],
     "glibc228": ["sysroot_linux-64=2.28"],
     "clients": ["python", "cuda-bindings", "pycuda", "gpustat"],
+    "pueue": ["pueue"],
     # The last release that still knows the oldest cards that the examples are written for.
     "ptxas": ["cuda-nvcc-tools=12.9"],
 }

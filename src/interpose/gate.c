@@ -195,7 +195,10 @@ static bool wait_for_turn(Lane *lane, int64_t now_ns)
             held_since_ns = now_ns;
 
         int64_t stalled_since_ns = job_stalled_since_ns(now_ns);
-        int64_t poll_ns = stalled_since_ns || !lane_is_idle(lane) ? DRAIN_POLL_NS : WAIT_POLL_NS;
+        int64_t poll_ns = WAIT_POLL_NS;
+
+        if (stalled_since_ns || !lane_is_idle(lane))
+            poll_ns = smaller(DRAIN_POLL_NS + (now_ns - held_since_ns) / 100, WAIT_POLL_NS / 5);
 
         if (may_be_awaited(lane, stalled_since_ns, now_ns))
             return is_waiting;

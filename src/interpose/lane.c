@@ -4,10 +4,10 @@
 #include "interpose/driver.h"
 #include "util/futex.h"
 
-/* Guessed long, so that the window opens only as launches are seen to finish. */
 #define FIRST_LAUNCH_NS (4 * NS_PER_MS)
 /* Long enough to span a training step, whose kernels differ a thousandfold. */
 #define ESTIMATE_MEMORY_NS (200.0 * NS_PER_MS)
+#define FIRST_WINDOW 2
 /* The driver's own queue holds about this many. */
 #define MAX_WINDOW 1024
 
@@ -38,10 +38,12 @@ void lane_destroy_markers(Lane *lane)
 
 uint64_t lane_window(const Lane *lane, int64_t backlog_ns)
 {
-    int64_t window = backlog_ns / lane->launch_ns;
+    uint64_t window = backlog_ns / lane->launch_ns, n_done = lane->n_done;
+    /* Nothing is known of a new lane's kernels, so its window opens as they are seen to finish. */
+    uint64_t widest = n_done + FIRST_WINDOW < MAX_WINDOW ? n_done + FIRST_WINDOW : MAX_WINDOW;
 
-    if (window > MAX_WINDOW)
-        return MAX_WINDOW;
+    if (window > widest)
+        return widest;
     return window < 1 ? 1 : window;
 }
 

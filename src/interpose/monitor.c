@@ -16,13 +16,12 @@
 #include "util/futex.h"
 
 /* Mean times between looks. A handover waits for one, and a tight backlog is refilled by them. */
-#define DRAINING_INTERVAL_NS (100 * NS_PER_US)
+#define MIN_DRAINING_INTERVAL_NS (100 * NS_PER_US)
+#define MAX_DRAINING_INTERVAL_NS (2 * NS_PER_MS)
 #define TIGHT_INTERVAL_NS (250 * NS_PER_US)
 #define OPEN_INTERVAL_NS (1 * NS_PER_MS)
-/* Alone, looks only count GPU time: the more there already is, the fewer keep the error small. */
 #define MIN_ALONE_INTERVAL_NS (2 * NS_PER_MS)
 #define MAX_ALONE_INTERVAL_NS (20 * NS_PER_MS)
-#define LOOKS_PER_GPU_TIME 100
 
 #define IDLE_BEFORE_SLEEP_NS (20 * NS_PER_MS)
 #define EXIT_DEADLINE_NS NS_PER_S
@@ -97,18 +96,21 @@ static void publish(PageSlot *slot, const Look *found)
         gate_tell_arbiter();
 }
 
-static int64_t mean_interval_ns(Gate gate, int64_t busy_ns)
+/* The longer something has lasted, the less it matters just when it ends. */
+static int64_t interval_after(int64_t lasted_ns, int64_t min_ns, int64_t max_ns)
+{
+    return min_ns + lasted_ns / 100 < max_ns ? min_ns + lasted_ns / 100 : max_ns;
+}
+
+static int64_t mean_interval_ns(Gate gate, int64_t closed_for_ns, int64_t busy_ns)
 {
     if (gate == GATE_CLOSED)
-        return DRAINING_INTERVAL_NS;
+        return interval_after(closed_for_ns, MIN_DRAINING_INTERVAL_NS, MAX_DRAINING_INTERVAL_NS);
     if (gate_is_tight(gate))
         return TIGHT_INTERVAL_NS;
     if (gate == GATE_OPEN)
         return OPEN_INTERVAL_NS;
-
-    int64_t interval_ns = MIN_ALONE_INTERVAL_NS + busy_ns / LOOKS_PER_GPU_TIME;
-
-    return interval_ns < MAX_ALONE_INTERVAL_NS ? interval_ns : MAX_ALONE_INTERVAL_NS;
+    return interval_after(busy_ns, MIN_ALONE_INTERVAL_NS, MAX_ALONE_INTERVAL_NS);
 }
 
 static bool has_news(bool counts_live_lanes)
@@ -140,7 +142,8 @@ static void *watch(void *unused)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     Page *page = job_page();
-    int64_t looked_ns = clock_now_ns(), active_ns = looked_ns, epoch_ns = looked_ns, busy_ns = 0;
+    int64_t looked_ns = clock_now_ns(), active_ns = looked_ns, epoch_ns = looked_ns;
+    int64_t open_ns = looked_ns, busy_ns = 0;
     unsigned seed = (unsigned)looked_ns;
     bool was_alone = gate_is_unwatched(gate_at(looked_ns));
 
@@ -149,7 +152,7 @@ static void *watch(void *unused)
     /* In the default mode, asking about any event would ruin another thread's capture. */
     CUDA(cuThreadExchangeStreamCaptureMode, &mode);
     while (state != MONITOR_STOPPED) {
-        int64_t interval_ns = mean_interval_ns(gate_at(looked_ns), busy_ns);
+        int64_t interval_ns = mean_interval_ns(gate_at(looked_ns), looked_ns - open_ns, busy_ns);
 
         clock_sleep_ns(interval_ns / 2 + rand_r(&seed) % interval_ns);
 
@@ -165,6 +168,8 @@ static void *watch(void *unused)
         looked_ns = now_ns;
         if (found.active_mask)
             active_ns = now_ns;
+        if (gate != GATE_CLOSED)
+            open_ns = now_ns;
         if (is_alone != was_alone || now_ns - epoch_ns > LANES_EPOCH_NS) {
             lanes_start_epoch(now_ns);
             epoch_ns = now_ns;
@@ -176,7 +181,7 @@ static void *watch(void *unused)
 
         if (is_alone ? !found.has_live_lane : is_idle && !found.active_mask) {
             sleep_until_launch(is_alone, now_ns);
-            looked_ns = active_ns = clock_now_ns();
+            looked_ns = active_ns = open_ns = clock_now_ns();
         }
     }
     return NULL;

@@ -35,18 +35,21 @@ def bundle(tmp_path_factory):
     return top
 
 
-def test_bench_measures_every_case_with_and_without_fairslice(tmp_path):
-    done = bench("--seconds", "0.4", "--warm-up", "0", "--json", tmp_path / "bench.json")
+def test_bench_measures_every_case_with_and_without_fairslice(tmp_path, conda_env):
+    conda_env("pueue")
+    done = bench("--seconds", "0.4", "--warm-up", "0", "--jobs", "10",
+                 "--json", tmp_path / "bench.json")
     assert done.returncode == 0, done.stderr
     assert "emulated a100" in done.stdout
 
     report = json.loads((tmp_path / "bench.json").read_text())
     assert report["emulated"] is True
-    assert len(report["cases"]) >= 12
+    assert len(report["cases"]) >= 18
     for case in report["cases"]:
-        assert case["figures"], case
+        assert case["figures"] or "needs root" in case["skipped"], case
         for figure in case["figures"]:
-            assert len(figure["with_fairslice"]) == len(figure["without"]) > 0
+            assert len(figure["with_fairslice"]) > 0
+            assert len(figure["without"]) in (0, len(figure["with_fairslice"]))
             assert figure["what"] in done.stdout
 
 
