@@ -13,7 +13,7 @@ from typing import Dict, Iterator, List, Tuple
 
 from cases import EQUAL, Case, contention_figures, percent_of
 from figures import Figure
-from loads import Load, Window, measure, saturating, start_together
+from loads import Load, Window, measure, start_together
 from peers import N_SLOTS, Client, pueue, pueue_results, task_spooler
 from rig import Failure, Rig, Unavailable, wait_until
 
@@ -152,7 +152,9 @@ def two_users(rig: Rig, window: Window) -> List[Figure]:
     if os.geteuid() != 0:
         raise Unavailable("needs root, to run jobs as two users")
     n_many = window.n_jobs // 10
-    load = Load(saturating(1000))
+    # A job counts a kernel only when it waits for it, and each of the many has a turn every 3 s.
+    load = Load(["--kernel-us", "1000", "--batch", "1", "--queue", "2"])
+    window = Window(2 * window.seconds, 3 * window.warm_up_s)
     as_users = [["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
                 for uid in [65533] + [65534] * n_many]
     shares = []

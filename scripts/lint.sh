@@ -50,7 +50,7 @@ command_lint() {
     if ((${#c[@]} > 0)); then
         need "${build_packages[@]}" libcmocka-dev clang-format clang-tidy
         check clang-format clang-format --dry-run --Werror "${c[@]}"
-        check -Werror build_in "$root/build/lint" -Dtests=true -Dwerror=true
+        check -Werror build_in "$root/build/lint" -Dtests=true -Dportable=true -Dwerror=true
         check clang-tidy tidy "$root/build/lint" "${c[@]}"
     fi
     if ((${#shell[@]} > 0)); then

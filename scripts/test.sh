@@ -6,7 +6,8 @@ all_suites=(unit emulator interpose e2e)
 need_for_suite() {
     case $1 in
     unit) ;;
-    e2e) need python3-pytest python3-pytest-timeout python3-tqdm ffmpeg patchelf valgrind procps ;;
+    e2e) need python3-pytest python3-pytest-timeout python3-tqdm ffmpeg patchelf valgrind procps \
+        task-spooler ;;
     emulator) need python3-pytest python3-pytest-timeout ffmpeg ;;
     *) need python3-pytest python3-pytest-timeout ;;
     esac
@@ -57,7 +58,7 @@ command_test() {
     done
     export FAIRSLICE_TEST_BUILD=$root/build/test FAIRSLICE_TEST_PREFIX=$root/build/test-install
     build_and_install "$FAIRSLICE_TEST_BUILD" "$FAIRSLICE_TEST_PREFIX" \
-        -Dtests=true -Db_sanitize=address,undefined -Dwerror=true
+        -Dtests=true -Dportable=true -Db_sanitize=address,undefined -Dwerror=true
 
     # Left to itself, UBSan prints its finding and lets the test pass.
     export UBSAN_OPTIONS=${UBSAN_OPTIONS:-halt_on_error=1:print_stacktrace=1}

@@ -1,4 +1,5 @@
 /* The pools themselves: making, choosing, trimming and inspecting them. */
+#include "cuda/capture.h"
 #include "cuda/pool.h"
 
 #include <stdlib.h>
@@ -136,6 +137,7 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribut
     Pool *pool;
 
     ENTER();
+    TRY(capture_check_unsafe());
     TRY(pool_find(handle, &pool));
 
     const uint64_t sizes[] = {

@@ -1,7 +1,12 @@
-libevent_dep = [
-    dependency('libevent_core', version: '>= 2.1', include_type: 'system'),
-    dependency('libevent_extra', version: '>= 2.1', include_type: 'system'),
-]
+libevent_dep = []
+foreach name : ['libevent_extra', 'libevent_core']
+    libevent_dep += dependency(name, version: '>= 2.1', include_type: 'system',
+        static: get_option('portable'))
+endforeach
+if get_option('portable')
+    libevent_dep += declare_dependency(
+        link_whole: static_library('portable', '../util/portable.c'))
+endif
 
 gpu_dep = declare_dependency(
     link_with: static_library('gpu', 'inventory.c', 'monitor.c',

@@ -70,6 +70,16 @@ def test_bundle_carries_every_library_but_glibc_and_the_driver(bundle):
     assert {"libsqlite3", "libjansson"} <= carried
 
 
+def test_bundle_of_a_debian_12_build_starts_on_ubuntu_22_04(bundle):
+    if os.confstr("CS_GNU_LIBC_VERSION") != "glibc 2.36":
+        pytest.skip("was not built with glibc 2.36")
+    # The sanitizers' runtime is carried only in a test build.
+    files = [path for path in bundle.rglob("*")
+             if path.is_file() and not re.match(r"lib(asan|ubsan|stdc|gcc_s)", path.name)]
+    needed = re.findall(r"GLIBC_2\.(\d+)", run("objdump", "-p", *files).stdout)
+    assert 17 <= max(map(int, needed)) <= 34
+
+
 def test_gpu_check_passes_its_driver_checks_on_the_emulator(bundle, tmp_path):
     passing = ["train", "launches", "gpu-time", "weights", "ctypes", "ranks"]
     done = run(ROOT / "dev", "gpu-check", bundle, "--emulate", "a100:2", "--seconds", "0.4",
