@@ -83,6 +83,10 @@ def limit(rig: Rig, window: Window) -> List[Figure]:
         work, bare = measure(rig, loads, span, bare=False), measure(rig, loads, span, bare=True)
         figures.append(Figure(f"GPU time used {what}", "%", work, bare, "48 to 52",
                               48 <= work[0] <= 52))
+    loads = [Load(synchronising(100), limit_percent=50)]
+    work, bare = measure(rig, loads, window, bare=False), measure(rig, loads, window, bare=True)
+    figures.append(Figure("GPU time used, a wait after each 100 us kernel", "%", work, bare,
+                          "48 to 52", 48 <= work[0] <= 52))
     return figures
 
 
@@ -112,6 +116,9 @@ CASES: Dict[str, Case] = {
                        partial(contention, seven_to_three(saturating(100), saturating(5000)))),
     "long-short": Case("Weights 7:3, kernels of 5 and 0.1 ms",
                        partial(contention, seven_to_three(saturating(5000), saturating(100)))),
+    "steps": Case("Weights 7:3, steps of 1 ms kernels with pauses, and 50 ms kernels",
+                  partial(contention, seven_to_three(synchronising(1000, batch=50, pause_us=500),
+                                                     saturating(50000)))),
     "graphs": Case("Weights 7:3, graphs of 20 kernels",
                    partial(contention, seven_to_three(GRAPH, GRAPH))),
     "eight": Case("Eight jobs, weights 7 and 3 in turn", partial(contention, EQUAL * 4)),

@@ -1,4 +1,5 @@
 /* Wrappers for memory that one call allocates and one frees: plain, pitched, managed and arrays. */
+#include "interpose/cap.h"
 #include "interpose/devices.h"
 #include "interpose/driver.h"
 #include "interpose/ledger.h"
@@ -19,45 +20,53 @@
                                                                                                    \
     return ledger_release(charge, call)
 
-CUresult cuMemAlloc(CUdeviceptr_v1 *address, unsigned bytes)
-{
-    ALLOCATE(LEDGER_POINTERS, MEMORY_DEVICE, size_of_allocation(bytes), address,
-             CUDA(cuMemAlloc, address, bytes));
-}
+/*
+ * The body of a wrapper whose @call allocates at least @least_bytes of plain memory, and in fact
+ * @bytes. What does not fit is freed again, and tried once more after making room.
+ */
+#define ALLOCATE_PLAIN(least_bytes, bytes, call, free_name)                                        \
+    int device = device_current();                                                                 \
+    uint64_t known_bytes = (least_bytes) > SIZE_MAX_PACKED_BYTES ? (least_bytes) : 0;              \
+                                                                                                   \
+    for (int attempt = 0; attempt < 2; attempt++) {                                                \
+        Charge *charge;                                                                            \
+        CUresult result = ledger_charge(device, MEMORY_DEVICE, known_bytes, &charge);              \
+                                                                                                   \
+        if (result == CUDA_SUCCESS)                                                                \
+            result = (call);                                                                       \
+        if (result != CUDA_SUCCESS)                                                                \
+            return ledger_enter(charge, result, LEDGER_POINTERS, 0);                               \
+        if (ledger_enter_pointer(charge, device, *address, bytes) == CUDA_SUCCESS)                 \
+            return result;                                                                         \
+        CUDA(free_name, *address);                                                                 \
+        cap_make_room(device, NULL);                                                               \
+    }                                                                                              \
+    return cap_refuse()
 
-CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
-{
-    ALLOCATE(LEDGER_POINTERS, MEMORY_DEVICE, size_of_allocation(bytes), address,
-             CUDA(cuMemAlloc_v2, address, bytes));
-}
+#define DEFINE_PLAIN(suffix, Address, Size)                                                        \
+    CUresult cuMemAlloc##suffix(__typeof__(Address) *address, Size bytes)                          \
+    {                                                                                              \
+        ALLOCATE_PLAIN(size_of_allocation(bytes), size_of_allocation(bytes),                       \
+                       CUDA(cuMemAlloc##suffix, address, bytes), cuMemFree##suffix);               \
+    }                                                                                              \
+                                                                                                   \
+    CUresult cuMemAllocPitch##suffix(__typeof__(Address) *address, __typeof__(Size) *pitch,        \
+                                     Size width, Size height, unsigned element_bytes)              \
+    {                                                                                              \
+        ALLOCATE_PLAIN(                                                                            \
+            size_of_rows(width, height), size_of_rows(*pitch, height),                             \
+            CUDA(cuMemAllocPitch##suffix, address, pitch, width, height, element_bytes),           \
+            cuMemFree##suffix);                                                                    \
+    }
+
+DEFINE_PLAIN(, CUdeviceptr_v1, unsigned)
+DEFINE_PLAIN(_v2, CUdeviceptr, size_t)
 
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags)
 {
     ALLOCATE(LEDGER_POINTERS, MEMORY_MANAGED, size_of_allocation(bytes), address,
              CUDA(cuMemAllocManaged, address, bytes, flags));
 }
-
-/* The driver chooses the pitch, so the full size is known only afterwards. */
-#define DEFINE_ALLOC_PITCH(name, free_name, Address, Size)                                         \
-    CUresult name(__typeof__(Address) *address, __typeof__(Size) *pitch, Size width, Size height,  \
-                  unsigned element_bytes)                                                          \
-    {                                                                                              \
-        Charge *charge;                                                                            \
-        CUresult result =                                                                          \
-            ledger_charge(device_current(), MEMORY_DEVICE, size_of_rows(width, height), &charge);  \
-                                                                                                   \
-        if (result == CUDA_SUCCESS)                                                                \
-            result = CUDA(name, address, pitch, width, height, element_bytes);                     \
-        if (result != CUDA_SUCCESS)                                                                \
-            return ledger_enter(charge, result, LEDGER_POINTERS, 0);                               \
-        result = ledger_raise(charge, size_of_rows(*pitch, height));                               \
-        if (result != CUDA_SUCCESS)                                                                \
-            CUDA(free_name, *address);                                                             \
-        return ledger_enter(charge, result, LEDGER_POINTERS, *address);                            \
-    }
-
-DEFINE_ALLOC_PITCH(cuMemAllocPitch, cuMemFree, CUdeviceptr_v1, unsigned)
-DEFINE_ALLOC_PITCH(cuMemAllocPitch_v2, cuMemFree_v2, CUdeviceptr, size_t)
 
 CUresult cuMemFree(CUdeviceptr_v1 address)
 {

@@ -8,8 +8,8 @@
 CUresult cap_charge(int device, MemoryKind kind, uint64_t bytes);
 
 /*
- * Gives back what pools hold unused, and measures again. With a @stream, first waits for it, so
- * that the frees queued in it count.
+ * Gives back what pools hold unused, and measures again. With a @stream, first waits a while for
+ * it, so that the frees queued in it count.
  */
 void cap_make_room(int device, CUstream stream);
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "interpose/devices.h"
 #include "interpose/driver.h"
 #include "interpose/job.h"
 #include "interpose/monitor.h"
@@ -42,10 +43,12 @@ void captures_forget(CUstream stream)
     free(origin);
 }
 
-static void before_begin(void)
+static void before_begin(CUstream stream)
 {
+    CUcontext context = captures_include(stream) ? NULL : context_of_stream(stream);
+
     n_open++;
-    monitor_await_look();
+    monitor_await_look(context);
 }
 
 static CUresult after_begin(CUstream stream, CUresult result)
@@ -78,7 +81,7 @@ static CUresult after_end(CUstream stream, CUresult result)
 #define BEGIN(default_stream, call)                                                                \
     if (!job_slot())                                                                               \
         return call;                                                                               \
-    before_begin();                                                                                \
+    before_begin(stream_named(stream, default_stream));                                            \
     return after_begin(stream_named(stream, default_stream), call)
 
 #define DEFINE_BEGIN(name, default_stream)                                                         \

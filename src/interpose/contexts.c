@@ -115,7 +115,7 @@ static bool is_primary_active(CUdevice ordinal)
     unsigned flags;
     int is_active = 0;
 
-    CUDA(cuDevicePrimaryCtxGetState, ordinal, &flags, &is_active);
+    CUDA_RELAXED(cuDevicePrimaryCtxGetState, ordinal, &flags, &is_active);
     return is_active;
 }
 
@@ -192,7 +192,7 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value)
     int device = device_current();
     size_t old_value;
 
-    if (device == NO_DEVICE || CUDA(cuCtxGetLimit, &old_value, limit) != CUDA_SUCCESS)
+    if (device == NO_DEVICE || CUDA_RELAXED(cuCtxGetLimit, &old_value, limit) != CUDA_SUCCESS)
         return CUDA(cuCtxSetLimit, limit, value);
 
     CUresult result = CUDA(cuCtxSetLimit, limit, value);

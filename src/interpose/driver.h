@@ -36,6 +36,19 @@ bool driver_load(Library library);
     DRIVER_CALL(LIBRARY_CUDA, CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND, name, __VA_ARGS__)
 #define NVML(name, ...) DRIVER_CALL(LIBRARY_NVML, NVML_ERROR_FUNCTION_NOT_FOUND, name, __VA_ARGS__)
 
+/*
+ * Calls the driver on the interposer's own behalf, from a thread of the program. In that thread's
+ * capture mode even a query can count as unsafe, and ruin a capture.
+ */
+#define CUDA_RELAXED(name, ...)                                                                    \
+    ({                                                                                             \
+        CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_RELAXED;                          \
+        CUDA(cuThreadExchangeStreamCaptureMode, &thread_mode);                                     \
+        CUresult relaxed_result = CUDA(name, __VA_ARGS__);                                         \
+        CUDA(cuThreadExchangeStreamCaptureMode, &thread_mode);                                     \
+        relaxed_result;                                                                            \
+    })
+
 typedef void *Dlsym(void *handle, const char *name);
 
 /* Returns the dlsym that the program would have without the interposer. */

@@ -23,6 +23,8 @@
 /* Under a ceiling: the time that an idle job may save up, and the GPU time that it can owe. */
 #define LIMIT_CREDIT_NS (30 * NS_PER_MS)
 #define LIMIT_MAX_DEBT_NS (10 * NS_PER_S)
+/* A job that was held saves up this much first: GPU time is sampled, and dribbles mislead that. */
+#define LIMIT_BURST_NS (10 * NS_PER_MS)
 
 #define MIN_STANDSTILL_NS (2 * NS_PER_MS)
 /* How long a thread waits on its own lane, with and without another GPU of its own idle. */
@@ -182,8 +184,13 @@ static bool wait_for_turn(Lane *lane, int64_t now_ns)
     PageSlot *slot = job_slot();
     bool is_waiting = false;
 
-    for (;; now_ns = clock_now_ns()) {
+    for (int64_t burst_ns = 0;; now_ns = clock_now_ns()) {
         int64_t delay_ns = limit_delay_ns(lane, now_ns);
+
+        if (delay_ns > 0)
+            burst_ns = LIMIT_BURST_NS;
+        delay_ns += burst_ns;
+
         bool wants_turn = delay_ns <= 0;
 
         if (wants_turn && gate_at(now_ns) != GATE_CLOSED) {
@@ -220,17 +227,17 @@ static void pass(Lane *lane, bool was_waiting)
 {
     PageSlot *slot = job_slot();
     uint32_t device_bit = 1U << lane->device;
+    int64_t now_ns = clock_now_ns();
 
     lane->n_launching++;
-    if (!(slot->active_mask & device_bit)) {
-        slot->seen_ns = clock_now_ns();
-        if (!atomic_fetch_or(&slot->active_mask, device_bit) && !was_waiting)
-            gate_tell_arbiter();
-    }
+    slot->seen_ns = now_ns;
+    if (!(slot->active_mask & device_bit) && !atomic_fetch_or(&slot->active_mask, device_bit) &&
+        !was_waiting)
+        gate_tell_arbiter();
     if (was_waiting)
         slot->n_waiting--;
     if (lane_is_idle(lane))
-        lane->progress_ns = clock_now_ns();
+        lane->progress_ns = now_ns;
 }
 
 Lane *gate_enter(CUstream stream)

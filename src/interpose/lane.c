@@ -31,7 +31,7 @@ void lane_destroy_markers(Lane *lane)
 {
     for (unsigned i = 0; i < LANE_MARKERS; i++) {
         if (lane->markers[i].event)
-            CUDA(cuEventDestroy_v2, lane->markers[i].event);
+            CUDA_RELAXED(cuEventDestroy_v2, lane->markers[i].event);
         lane->markers[i].event = NULL;
     }
 }
@@ -54,7 +54,7 @@ static bool create_event(const Lane *lane, CUevent *event)
 
     if (CUDA(cuCtxPushCurrent_v2, lane->context) != CUDA_SUCCESS)
         return false;
-    if (CUDA(cuEventCreate, event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+    if (CUDA_RELAXED(cuEventCreate, event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
         *event = NULL;
     CUDA(cuCtxPopCurrent_v2, &popped);
     return *event != NULL;

@@ -23,9 +23,9 @@ typedef struct {
 
 typedef struct {
     /* Set by lanes.c, while the lane is not live. */
-    CUcontext context;       /* NULL for a lane that is free */
-    _Atomic CUstream stream; /* NULL once destroyed: then only its markers are left */
-    pthread_t thread;        /* whose stream it is, for CU_STREAM_PER_THREAD */
+    _Atomic CUcontext context; /* NULL for a lane that is free */
+    _Atomic CUstream stream;   /* NULL once destroyed: then only its markers are left */
+    pthread_t thread;          /* whose stream it is, for CU_STREAM_PER_THREAD */
     int device;
 
     atomic_bool is_live;      /* the monitor looks at it */

@@ -136,7 +136,7 @@ void lanes_orphan(CUstream stream)
     lanes_epoch++;
     found->stream = NULL;
     found->used_ns = 0;
-    monitor_await_look();
+    monitor_await_look(found->context);
     monitor_wake();
     lanes_release(found);
 }
@@ -162,10 +162,10 @@ static void drop_lanes(CUcontext context, int device)
     }
     lanes_epoch++;
     pthread_mutex_unlock(&lock);
-    monitor_await_look();
     for (unsigned i = 0; i < MAX_LANES; i++) {
         if (!is_dropped[i])
             continue;
+        monitor_await_look(lanes[i].context);
         lane_destroy_markers(&lanes[i]);
         pthread_mutex_lock(&lock);
         lanes[i].context = NULL;

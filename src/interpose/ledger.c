@@ -8,14 +8,27 @@
 #include "interpose/devices.h"
 #include "interpose/driver.h"
 #include "interpose/job.h"
+#include "interpose/sizes.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Table ledgers[N_LEDGERS];
 
 static void drop(Charge *charge)
 {
+    Charge *page = charge->page;
+
     budget_release(charge->device, charge->kind, charge->bytes);
     free(charge);
+    if (!page)
+        return;
+    pthread_mutex_lock(&lock);
+    bool is_empty = --page->n_packed == 0;
+
+    if (is_empty)
+        table_take(&ledgers[LEDGER_PAGES], page->node.key);
+    pthread_mutex_unlock(&lock);
+    if (is_empty)
+        drop(page);
 }
 
 static void keep(Charge *charge)
@@ -29,34 +42,94 @@ static void keep(Charge *charge)
         drop(stale);
 }
 
+static Charge *new_charge(int device, MemoryKind kind, uint64_t bytes)
+{
+    Charge *charge = malloc(sizeof *charge);
+
+    if (charge) {
+        *charge = (Charge){.device = device, .kind = kind, .bytes = bytes};
+        CUDA(cuCtxGetCurrent, &charge->context);
+    }
+    return charge;
+}
+
 CUresult ledger_charge(int device, MemoryKind kind, uint64_t bytes, Charge **charge)
 {
     *charge = NULL;
-    if (device == NO_DEVICE || bytes == 0)
+    if (device == NO_DEVICE)
+        return CUDA_SUCCESS;
+    budget_measure_if_stale(device);
+    if (bytes == 0)
         return CUDA_SUCCESS;
 
     CUresult result = cap_charge(device, kind, bytes);
 
     if (result != CUDA_SUCCESS)
         return result;
-    *charge = malloc(sizeof **charge);
+    *charge = new_charge(device, kind, bytes);
     if (!*charge) {
         budget_release(device, kind, bytes);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    **charge = (Charge){.device = device, .kind = kind, .bytes = bytes};
-    CUDA(cuCtxGetCurrent, &(*charge)->context);
     return CUDA_SUCCESS;
 }
 
-CUresult ledger_raise(Charge *charge, uint64_t bytes)
+/* Adds an allocation to the page with @key, which is @fresh if there is none. Returns the page. */
+static Charge *join_page(uint64_t key, Charge *fresh)
 {
-    if (!charge || bytes <= charge->bytes)
+    pthread_mutex_lock(&lock);
+    Charge *page = table_find(&ledgers[LEDGER_PAGES], key);
+
+    if (!page && fresh) {
+        page = fresh;
+        page->node.key = key;
+        page->context = NULL; /* it goes with its last allocation */
+        table_put(&ledgers[LEDGER_PAGES], &page->node);
+    }
+    if (page)
+        page->n_packed++;
+    pthread_mutex_unlock(&lock);
+    if (fresh && page != fresh)
+        drop(fresh);
+    return page;
+}
+
+static CUresult charge_page(Charge *charge, uint64_t address)
+{
+    charge->page = join_page(address / SIZE_PAGE_BYTES, NULL);
+    if (charge->page)
         return CUDA_SUCCESS;
-    if (!budget_try_charge(charge->device, charge->kind, bytes - charge->bytes))
-        return cap_refuse();
-    charge->bytes = bytes;
+
+    /* The driver has given the page already, so measuring now would count it twice. */
+    if (!budget_try_charge(charge->device, MEMORY_DEVICE, SIZE_PAGE_BYTES))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+
+    Charge *fresh = new_charge(charge->device, MEMORY_DEVICE, SIZE_PAGE_BYTES);
+
+    if (!fresh) {
+        budget_release(charge->device, MEMORY_DEVICE, SIZE_PAGE_BYTES);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    charge->page = join_page(address / SIZE_PAGE_BYTES, fresh);
     return CUDA_SUCCESS;
+}
+
+CUresult ledger_enter_pointer(Charge *charge, int device, uint64_t address, uint64_t bytes)
+{
+    CUresult result = CUDA_SUCCESS;
+
+    if (device == NO_DEVICE)
+        return result;
+    if (!charge && !(charge = new_charge(device, MEMORY_DEVICE, 0)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (bytes <= SIZE_MAX_PACKED_BYTES)
+        result = charge_page(charge, address);
+    else if (bytes > charge->bytes &&
+             !budget_try_charge(device, MEMORY_DEVICE, bytes - charge->bytes))
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+    else if (bytes > charge->bytes)
+        charge->bytes = bytes;
+    return ledger_enter(charge, result, LEDGER_POINTERS, address);
 }
 
 CUresult ledger_enter(Charge *charge, CUresult result, Ledger ledger, uint64_t handle)
@@ -68,6 +141,9 @@ CUresult ledger_enter(Charge *charge, CUresult result, Ledger ledger, uint64_t h
         charge->node.key = handle;
         if (ledger == LEDGER_CONTEXTS)
             charge->context = (CUcontext)(uintptr_t)handle;
+        /* How the driver pads and packs arrays is its own affair. */
+        if (ledger == LEDGER_ARRAYS)
+            budget_mark_stale();
         budget_note_peak(charge->device);
         keep(charge);
     }
@@ -100,7 +176,7 @@ static bool is_of_context(const TableNode *node, const void *context)
 
 void ledger_release_context(CUcontext context)
 {
-    for (Ledger ledger = 0; ledger < N_LEDGERS; ledger++) {
+    for (Ledger ledger = 0; context && ledger < N_LEDGERS; ledger++) {
         pthread_mutex_lock(&lock);
         TableNode *taken = table_take_if(&ledgers[ledger], is_of_context, context);
         pthread_mutex_unlock(&lock);

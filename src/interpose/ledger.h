@@ -8,18 +8,21 @@
 /* Handles of different kinds can be equal as numbers. */
 typedef enum {
     LEDGER_POINTERS,
+    LEDGER_PAGES,
     LEDGER_ARRAYS,
     LEDGER_CONTEXTS,
     N_LEDGERS,
 } Ledger;
 
-typedef struct {
+typedef struct Charge {
     TableNode node;
     Ledger ledger;
     CUcontext context; /* destroying it frees the memory */
     int device;
     MemoryKind kind;
     uint64_t bytes;
+    struct Charge *page; /* that a small allocation lies in, and that is charged in its place */
+    unsigned n_packed;   /* of a page: the allocations in it */
 } Charge;
 
 /*
@@ -28,8 +31,12 @@ typedef struct {
  */
 CUresult ledger_charge(int device, MemoryKind kind, uint64_t bytes, Charge **charge);
 
-/* Raises a charge that turned out too low. */
-CUresult ledger_raise(Charge *charge, uint64_t bytes);
+/*
+ * Keeps the charge for plain device memory at @address, whose size turned out to be @bytes. Small
+ * allocations come with no @charge, since only the address tells whether they took a new page. If
+ * this fails, the job is at its cap, and the caller frees the memory.
+ */
+CUresult ledger_enter_pointer(Charge *charge, int device, uint64_t address, uint64_t bytes);
 
 /* Keeps @charge under @handle if the driver's @result is success, else releases it. */
 CUresult ledger_enter(Charge *charge, CUresult result, Ledger ledger, uint64_t handle);

@@ -7,8 +7,8 @@
 
 /*
  * Writes to @uuids the mask that gives a process what it meant by @mask (NULL if unset), out of
- * the job's own GPUs. A mask that names only the job's GPUs, by machine index or UUID, is kept.
- * Any other is counted among the job's GPUs, so a script's "0" is the job's first. A mask that
- * hides everything is kept too; one that would leave nothing by accident gives all the job's GPUs.
+ * the job's own GPUs. A machine index or UUID of one of them names it. The numbers from 0 up to the
+ * job's count also each name a different one, so ranks that count from 0 never meet. A mask that
+ * hides everything is kept; one that would leave nothing by accident gives all the job's GPUs.
  */
 void mask_translate(const Page *page, const char *mask, char uuids[MASK_SIZE]);

@@ -20,11 +20,12 @@
 #define MAX_DRAINING_INTERVAL_NS (2 * NS_PER_MS)
 #define TIGHT_INTERVAL_NS (250 * NS_PER_US)
 #define OPEN_INTERVAL_NS (1 * NS_PER_MS)
-#define MIN_ALONE_INTERVAL_NS (2 * NS_PER_MS)
+#define MIN_ALONE_INTERVAL_NS (1 * NS_PER_MS)
 #define MAX_ALONE_INTERVAL_NS (20 * NS_PER_MS)
 
 #define IDLE_BEFORE_SLEEP_NS (20 * NS_PER_MS)
 #define EXIT_DEADLINE_NS NS_PER_S
+#define OTHER_CONTEXT_DEADLINE_NS (50 * NS_PER_MS)
 
 typedef enum {
     MONITOR_UNSTARTED,
@@ -43,6 +44,7 @@ typedef struct {
 
 static _Atomic uint32_t state;   /* a MonitorState, and the futex that it sleeps on */
 static _Atomic uint32_t n_edges; /* odd during a look */
+static _Atomic CUcontext context_in_view;
 
 static Look look(int64_t elapsed_ns, int64_t now_ns)
 {
@@ -53,6 +55,10 @@ static Look look(int64_t elapsed_ns, int64_t now_ns)
 
     n_edges++;
     for (Lane *lane = lanes; lane < lanes + n_lanes && state != MONITOR_STOPPED; lane++) {
+        if (!lane->is_live)
+            continue;
+        /* Published first and checked again, so whoever ends a lane sees it, or is seen. */
+        context_in_view = lane->context;
         if (!lane->is_live)
             continue;
         if (lane->context != current)
@@ -110,7 +116,7 @@ static int64_t mean_interval_ns(Gate gate, int64_t closed_for_ns, int64_t busy_n
         return TIGHT_INTERVAL_NS;
     if (gate == GATE_OPEN)
         return OPEN_INTERVAL_NS;
-    return interval_after(busy_ns, MIN_ALONE_INTERVAL_NS, MAX_ALONE_INTERVAL_NS);
+    return interval_after(busy_ns / 4, MIN_ALONE_INTERVAL_NS, MAX_ALONE_INTERVAL_NS);
 }
 
 static bool has_news(bool counts_live_lanes)
@@ -187,17 +193,18 @@ static void *watch(void *unused)
     return NULL;
 }
 
-static void await_look(int64_t deadline_ns)
+static void await_look(CUcontext context, int64_t deadline_ns)
 {
     uint32_t seen = n_edges;
 
-    while (seen % 2 == 1 && n_edges == seen && clock_now_ns() < deadline_ns)
+    while (seen % 2 == 1 && n_edges == seen &&
+           ((context && context_in_view == context) || clock_now_ns() < deadline_ns))
         clock_sleep_ns(10 * NS_PER_US);
 }
 
-void monitor_await_look(void)
+void monitor_await_look(CUcontext context)
 {
-    await_look(INT64_MAX);
+    await_look(context, clock_now_ns() + OTHER_CONTEXT_DEADLINE_NS);
 }
 
 /* Registered after the driver's own handlers, so it runs before the driver shuts down. */
@@ -207,7 +214,7 @@ static void stop_at_exit(void)
         return;
     state = MONITOR_STOPPED;
     futex_wake(&state);
-    await_look(clock_now_ns() + EXIT_DEADLINE_NS);
+    await_look(NULL, clock_now_ns() + EXIT_DEADLINE_NS);
     publish(job_slot(), &(Look){0});
 }
 

@@ -7,8 +7,13 @@
 
 #include <stdbool.h>
 
+#include "gpu/cuda_abi.h"
+
 /* Starts or wakes it. Returns false if it is not running, so that nothing may wait for it. */
 bool monitor_wake(void);
 
-/* Returns once a look in progress has ended. Later looks see what the caller wrote before. */
-void monitor_await_look(void);
+/*
+ * Returns once a look in progress at @context has ended. Later looks see what the caller wrote
+ * before. A look that the driver holds up in another context is not waited for long.
+ */
+void monitor_await_look(CUcontext context);

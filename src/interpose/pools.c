@@ -54,15 +54,15 @@ static Pool *find_or_add_pool(CUmemoryPool handle, int device)
     return pool;
 }
 
+/* Where the driver does not answer, the pool is taken to be as large as it was, and full. */
 static uint64_t query(const Pool *pool, CUmemPool_attribute of_pool, CUgraphMem_attribute of_graphs)
 {
-    cuuint64_t bytes = 0;
+    cuuint64_t bytes;
+    CUresult result =
+        pool->handle ? CUDA_RELAXED(cuMemPoolGetAttribute, pool->handle, of_pool, &bytes)
+                     : CUDA_RELAXED(cuDeviceGetGraphMemAttribute, pool->ordinal, of_graphs, &bytes);
 
-    if (pool->handle)
-        CUDA(cuMemPoolGetAttribute, pool->handle, of_pool, &bytes);
-    else
-        CUDA(cuDeviceGetGraphMemAttribute, pool->ordinal, of_graphs, &bytes);
-    return bytes;
+    return result == CUDA_SUCCESS ? bytes : pool->charged_bytes;
 }
 
 /* Returns whether the pool has grown. */
@@ -111,10 +111,10 @@ void pools_trim(int device)
     pthread_mutex_lock(&lock);
     for (const Pool *pool = pools; pool; pool = pool->next) {
         if (pool->device == device && pool->handle) {
-            CUDA(cuMemPoolTrimTo, pool->handle, 0);
+            CUDA_RELAXED(cuMemPoolTrimTo, pool->handle, 0);
         } else if (pool->device == device) {
             n_graph_trims++;
-            CUDA(cuDeviceGraphMemTrim, pool->ordinal);
+            CUDA_RELAXED(cuDeviceGraphMemTrim, pool->ordinal);
         }
     }
     pthread_mutex_unlock(&lock);
@@ -157,7 +157,7 @@ static int device_of_pool(CUmemoryPool handle)
     for (CUdevice ordinal = 0; ordinal < n_ordinals; ordinal++) {
         CUmemoryPool default_pool = NULL;
 
-        if (CUDA(cuDeviceGetDefaultMemPool, &default_pool, ordinal) == CUDA_SUCCESS &&
+        if (CUDA_RELAXED(cuDeviceGetDefaultMemPool, &default_pool, ordinal) == CUDA_SUCCESS &&
             default_pool == handle)
             return device_of_ordinal(ordinal);
     }
@@ -208,7 +208,7 @@ static CUresult allocate(CUdeviceptr *address, size_t bytes, CUmemoryPool handle
 
         if (!is_refused)
             return result;
-        cap_make_room(device, stream);
+        cap_make_room(device, bytes < budget_cap(device) ? stream : NULL);
     }
     return cap_refuse();
 }
@@ -225,7 +225,7 @@ static CUmemoryPool pool_of_stream(CUstream stream)
     CUmemoryPool handle = NULL;
 
     if (device != NO_DEVICE)
-        CUDA(cuDeviceGetMemPool, &handle, device_ordinal(device));
+        CUDA_RELAXED(cuDeviceGetMemPool, &handle, device_ordinal(device));
     return handle;
 }
 

@@ -3,7 +3,6 @@
 
 #include <stdbool.h>
 
-#define PAGE_BYTES (UINT64_C(2) << 20)
 #define ALIGNMENT_BYTES 512
 #define MAX_BYTES (UINT64_C(1) << 50)
 
@@ -16,7 +15,7 @@ static uint64_t times(uint64_t a, uint64_t b)
 
 uint64_t size_of_allocation(uint64_t bytes)
 {
-    uint64_t unit = bytes > PAGE_BYTES / 2 ? PAGE_BYTES : ALIGNMENT_BYTES;
+    uint64_t unit = bytes > SIZE_MAX_PACKED_BYTES ? SIZE_PAGE_BYTES : ALIGNMENT_BYTES;
 
     return bytes > MAX_BYTES ? MAX_BYTES : (bytes + unit - 1) / unit * unit;
 }

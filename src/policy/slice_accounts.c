@@ -6,8 +6,8 @@
 
 #include <math.h>
 
-/* The GPU time that an idle job or user may save up, and the most that one can owe. */
-#define MAX_CREDIT_NS (50.0 * NS_PER_MS)
+/* The GPU time that a job or user can earn by being idle, and the most that one can owe. */
+#define MAX_IDLE_CREDIT_NS (50.0 * NS_PER_MS)
 #define MAX_DEBT_NS (3.0 * NS_PER_S)
 
 #define DEMAND_WINDOW_NS (100.0 * NS_PER_MS)
@@ -18,6 +18,91 @@ static void add_runtime(double *vruntime_ns, double weight, double runtime_ns, c
 {
     if (job->phase == SLICE_HOLDING || *vruntime_ns * weight < MAX_DEBT_NS)
         *vruntime_ns += runtime_ns / weight;
+}
+
+static void forget_counted(const Step *step)
+{
+    for (size_t i = 0; i < step->n_jobs; i++)
+        step->jobs[i]->user->counted_gpus = 0;
+}
+
+/* Lowers a virtual runtime, but gives it no more credit than it had, or than @max_credit_ns. */
+static void lower(double *vruntime_ns, double weight, double by_ns, double max_credit_ns)
+{
+    *vruntime_ns = fmax(*vruntime_ns - by_ns, fmin(*vruntime_ns, -max_credit_ns / weight));
+}
+
+static void rebase_users(const Step *step, double max_credit_ns)
+{
+    double least_ns[SLICES_MAX_GPUS];
+    uint64_t wanted = 0;
+
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        const SliceJob *job = step->jobs[i];
+
+        FOR_EACH_GPU (gpu, wants(&job->last) ? job->gpus : 0) {
+            least_ns[gpu] =
+                fmin(wanted >> gpu & 1 ? least_ns[gpu] : INFINITY, job->user->vruntime_ns[gpu]);
+            wanted |= UINT64_C(1) << gpu;
+        }
+    }
+    forget_counted(step);
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        SliceJob *job = step->jobs[i];
+        SliceUser *user = job->user;
+
+        FOR_EACH_GPU (gpu, job->gpus & wanted & ~user->counted_gpus)
+            lower(&user->vruntime_ns[gpu], user->weight, least_ns[gpu], max_credit_ns);
+        user->counted_gpus |= job->gpus;
+    }
+}
+
+/* Returns the GPUs of @first, and every GPU that a chain of its user's jobs links to them. */
+static uint64_t linked_gpus(const Step *step, const SliceJob *first)
+{
+    uint64_t gpus = first->gpus;
+
+    for (uint64_t before = 0; before != gpus;) {
+        before = gpus;
+        for (size_t i = 0; i < step->n_jobs; i++)
+            if (step->jobs[i]->user == first->user && (step->jobs[i]->gpus & gpus))
+                gpus |= step->jobs[i]->gpus;
+    }
+    return gpus;
+}
+
+static void rebase_jobs(const Step *step, double max_credit_ns)
+{
+    forget_counted(step);
+    for (size_t i = 0; i < step->n_jobs; i++) {
+        SliceUser *user = step->jobs[i]->user;
+
+        if ((step->jobs[i]->gpus & user->counted_gpus) || !wants(&step->jobs[i]->last))
+            continue;
+
+        uint64_t gpus = linked_gpus(step, step->jobs[i]);
+        double least_ns = INFINITY;
+
+        for (size_t j = i; j < step->n_jobs; j++) {
+            const SliceJob *job = step->jobs[j];
+
+            if (job->user == user && (job->gpus & gpus) && wants(&job->last))
+                least_ns = fmin(least_ns, job->rank.job_ns);
+        }
+        for (size_t j = 0; j < step->n_jobs; j++) {
+            SliceJob *job = step->jobs[j];
+
+            if (job->user == user && (job->gpus & gpus))
+                lower(&job->rank.job_ns, job->weight, least_ns, max_credit_ns);
+        }
+        user->counted_gpus |= gpus;
+    }
+}
+
+static void rebase(const Step *step, double max_credit_ns)
+{
+    rebase_users(step, max_credit_ns);
+    rebase_jobs(step, max_credit_ns);
 }
 
 void slice_accounts_charge(const Step *step, int64_t elapsed_ns)
@@ -54,80 +139,8 @@ void slice_accounts_charge(const Step *step, int64_t elapsed_ns)
         if (job->last.busy_gpus || !job->last.waiting)
             job->demand += (service / __builtin_popcountll(job->gpus) - job->demand) * decay;
     }
-}
-
-static void forget_counted(const Step *step)
-{
-    for (size_t i = 0; i < step->n_jobs; i++)
-        step->jobs[i]->user->counted_gpus = 0;
-}
-
-static void rebase_users(const Step *step)
-{
-    double least_ns[SLICES_MAX_GPUS];
-    uint64_t wanted = 0;
-
-    for (size_t i = 0; i < step->n_jobs; i++) {
-        const SliceJob *job = step->jobs[i];
-
-        FOR_EACH_GPU (gpu, wants(&job->seen) ? job->gpus : 0) {
-            least_ns[gpu] =
-                fmin(wanted >> gpu & 1 ? least_ns[gpu] : INFINITY, job->user->vruntime_ns[gpu]);
-            wanted |= UINT64_C(1) << gpu;
-        }
-    }
-    forget_counted(step);
-    for (size_t i = 0; i < step->n_jobs; i++) {
-        SliceJob *job = step->jobs[i];
-        SliceUser *user = job->user;
-
-        FOR_EACH_GPU (gpu, job->gpus & wanted & ~user->counted_gpus)
-            user->vruntime_ns[gpu] =
-                fmax(user->vruntime_ns[gpu] - least_ns[gpu], -MAX_CREDIT_NS / user->weight);
-        user->counted_gpus |= job->gpus;
-    }
-}
-
-/* Returns the GPUs of @first, and every GPU that a chain of its user's jobs links to them. */
-static uint64_t linked_gpus(const Step *step, const SliceJob *first)
-{
-    uint64_t gpus = first->gpus;
-
-    for (uint64_t before = 0; before != gpus;) {
-        before = gpus;
-        for (size_t i = 0; i < step->n_jobs; i++)
-            if (step->jobs[i]->user == first->user && (step->jobs[i]->gpus & gpus))
-                gpus |= step->jobs[i]->gpus;
-    }
-    return gpus;
-}
-
-static void rebase_jobs(const Step *step)
-{
-    forget_counted(step);
-    for (size_t i = 0; i < step->n_jobs; i++) {
-        SliceUser *user = step->jobs[i]->user;
-
-        if ((step->jobs[i]->gpus & user->counted_gpus) || !wants(&step->jobs[i]->seen))
-            continue;
-
-        uint64_t gpus = linked_gpus(step, step->jobs[i]);
-        double least_ns = INFINITY;
-
-        for (size_t j = i; j < step->n_jobs; j++) {
-            const SliceJob *job = step->jobs[j];
-
-            if (job->user == user && (job->gpus & gpus) && wants(&job->seen))
-                least_ns = fmin(least_ns, job->rank.job_ns);
-        }
-        for (size_t j = 0; j < step->n_jobs; j++) {
-            SliceJob *job = step->jobs[j];
-
-            if (job->user == user && (job->gpus & gpus))
-                job->rank.job_ns = fmax(job->rank.job_ns - least_ns, -MAX_CREDIT_NS / job->weight);
-        }
-        user->counted_gpus |= gpus;
-    }
+    /* Those who were idle fall behind, but that earns them only so much. */
+    rebase(step, MAX_IDLE_CREDIT_NS);
 }
 
 /* Pulls back by @excess_ns whoever is near @bound_ns, and leaves those far behind it alone. */
@@ -167,8 +180,8 @@ static void bound_debts(const Step *step, const SliceJob *holder)
 
 void slice_accounts_rank(const Step *step)
 {
-    rebase_users(step);
-    rebase_jobs(step);
+    /* Whoever has just paused keeps what they are owed. */
+    rebase(step, MAX_DEBT_NS);
     for (size_t i = 0; i < step->n_jobs; i++)
         if (step->jobs[i]->phase == SLICE_HOLDING)
             bound_debts(step, step->jobs[i]);

@@ -6,7 +6,7 @@
 /* Charges jobs and users for what they did in the @elapsed_ns since the last step. */
 void slice_accounts_charge(const Step *step, int64_t elapsed_ns);
 
-/* Bounds credit and debt, and sets each job's rank. */
+/* Bounds credit and debt, and sets each job's rank, once `last` holds the new observations. */
 void slice_accounts_rank(const Step *step);
 
 /* Returns the share of its GPUs' time that @job is owed while its rivals want them too. */

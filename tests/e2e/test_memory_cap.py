@@ -17,6 +17,9 @@ def test_every_allocator_stops_at_the_cap(daemon, route, stream):
 
 @pytest.mark.parametrize("check", [
     "cap_can_be_reached_exactly",
+    "small_allocations_count_by_the_page",
+    "refusal_does_not_wait_for_a_kernel_that_waits_for_the_host",
+    "asking_about_memory_leaves_a_capture_alone",
     "cuda_and_nvml_show_the_cap",
     "random_calls_end_at_the_baseline",
     "host_memory_is_not_charged",

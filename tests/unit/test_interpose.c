@@ -3,7 +3,9 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -27,9 +29,10 @@ static void masks_never_leave_the_job(void **state)
         {"3,3", "GPU-bbbb"},
         {"GPU-bb", "GPU-bbbb"},
         {"3,-1,1", "GPU-bbbb"},
-        {"0", "GPU-aaaa"},
-        {"0,1", "GPU-aaaa,GPU-bbbb"},
-        {"0,1,2,3,4,5,6,7", "GPU-aaaa,GPU-bbbb"},
+        {"0", "GPU-bbbb"},
+        {"1", "GPU-aaaa"},
+        {"0,1", "GPU-bbbb,GPU-aaaa"},
+        {"0,1,2,3,4,5,6,7", "GPU-bbbb,GPU-aaaa"},
         {"7", "GPU-aaaa,GPU-bbbb"},
         {"GPU-cccc", "GPU-aaaa,GPU-bbbb"},
         {"99999999999999999999", "GPU-aaaa,GPU-bbbb"},
@@ -43,6 +46,31 @@ static void masks_never_leave_the_job(void **state)
 
         mask_translate(&page, cases[i][0], uuids);
         assert_string_equal(uuids, cases[i][1]);
+    }
+}
+
+static void ranks_that_count_from_zero_get_different_gpus(void **state)
+{
+    static Page page;
+
+    for (unsigned gpus = 1; gpus < 256; gpus++) {
+        unsigned seen = 0;
+
+        page.n_devices = 0;
+        for (unsigned index = 0; index < 8; index++) {
+            if (gpus >> index & 1) {
+                page.devices[page.n_devices].index = index;
+                snprintf(page.devices[page.n_devices++].uuid, PAGE_UUID_SIZE, "GPU-%u", index);
+            }
+        }
+        for (unsigned rank = 0; rank < page.n_devices; rank++) {
+            char uuids[MASK_SIZE];
+
+            mask_translate(&page, (char[]){'0' + rank, '\0'}, uuids);
+            assert_int_equal(strlen(uuids), 5);
+            seen |= 1U << (uuids[4] - '0');
+        }
+        assert_int_equal(seen, gpus);
     }
 }
 
@@ -113,6 +141,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(masks_never_leave_the_job),
+        cmocka_unit_test(ranks_that_count_from_zero_get_different_gpus),
         cmocka_unit_test(sizes_round_as_the_driver_does),
         cmocka_unit_test(huge_sizes_do_not_wrap),
         cmocka_unit_test(arrays_count_every_level_and_layer),

@@ -226,6 +226,19 @@ static void short_gaps_do_not_lose_the_lease(void **state)
     assert_share(hog, 5, 28, 32);
 }
 
+static void pause_does_not_forfeit_what_is_owed(void **state)
+{
+    Machine machine = {.has_user_for_each_job = *state != NULL};
+    Program *stepping = add(&machine, 7, 0x1, NS_PER_MS),
+            *slow = add(&machine, 3, 0x1, 100 * NS_PER_MS);
+
+    stepping->work_ns = 20 * NS_PER_MS;
+    stepping->rest_ns = 5 * TICK_NS;
+    run(&machine, 20);
+    assert_share(stepping, 20, 67, 71);
+    assert_share(slow, 20, 29, 32);
+}
+
 static void sleeping_earns_little_credit(void **state)
 {
     Machine machine = {.has_user_for_each_job = *state != NULL};
@@ -317,6 +330,7 @@ int main(void)
         AS_JOBS_AND_AS_USERS(convoy_is_parted_and_then_left_alone),
         AS_JOBS_AND_AS_USERS(waking_job_that_is_behind_goes_next),
         AS_JOBS_AND_AS_USERS(short_gaps_do_not_lose_the_lease),
+        AS_JOBS_AND_AS_USERS(pause_does_not_forfeit_what_is_owed),
         AS_JOBS_AND_AS_USERS(sleeping_earns_little_credit),
         AS_JOBS_AND_AS_USERS(endless_kernel_does_not_stall_its_rival),
         AS_JOBS_AND_AS_USERS(job_on_two_gpus_is_not_starved_by_jobs_on_one),

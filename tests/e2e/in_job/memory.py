@@ -64,6 +64,39 @@ def cap_can_be_reached_exactly():
     cuda.cuCtxSynchronize()
 
 
+def small_allocations_count_by_the_page():
+    cuda, nvml, addresses = started(), Nvml(), []
+    while not error_of(lambda: addresses.append(cuda.make("cuMemAlloc_v2", 684 << 10))):
+        pass
+    assert nvml.held()[os.getpid()] == cuda.memory()[0] == CAP
+    for address in addresses[::2]:
+        cuda.cuMemFree_v2(address)
+    assert error_of(plain, cuda, 10 * MIB) == OUT_OF_MEMORY
+    plain(cuda, 1000)()
+    for address in addresses[1::2]:
+        cuda.cuMemFree_v2(address)
+    assert nvml.held()[os.getpid()] == cuda.memory()[0] == CONTEXT
+
+
+def refusal_does_not_wait_for_a_kernel_that_waits_for_the_host():
+    cuda = started()
+    values, words = cuda.host_words(2)
+    cuda.launch(cuda.kernel(b"meet_peer"), 0, words, words + 4, 1)
+    for size in (100 * CAP, 800 * MIB):
+        assert error_of(cuda.make, "cuMemAllocAsync", size, 0) == OUT_OF_MEMORY
+    values[1] = 1
+    cuda.cuCtxSynchronize()
+
+
+def asking_about_memory_leaves_a_capture_alone():
+    cuda, nvml = started(), Nvml()
+    cuda.make("cuMemAllocAsync", 64 * MIB, 0)
+    stream = cuda.make("cuStreamCreate", 1)
+    cuda.cuStreamBeginCapture_v2(stream, 0)
+    assert used_mib(cuda) == nvml.memory()[2] // MIB == 364
+    cuda.cuStreamEndCapture(stream, byref(c_uint64()))
+
+
 def cuda_and_nvml_show_the_cap():
     nvml = Nvml()
     assert nvml.memory() == (CAP, CAP, 0)
