@@ -86,15 +86,8 @@ static int64_t backlog_ns(Gate gate)
     return gate_is_tight(gate) ? TIGHT_BACKLOG_NS : OPEN_BACKLOG_NS;
 }
 
-/* Returns how long the ceiling forbids launching on @lane's device: nothing, if not positive. */
-static int64_t limit_delay_ns(const Lane *lane, int64_t now_ns)
+static int64_t device_delay_ns(const Page *page, PageDevice *device, int64_t now_ns)
 {
-    Page *page = job_page();
-    PageDevice *device = &page->devices[lane->device];
-
-    if (!has_limit())
-        return 0;
-
     int64_t earned_in_ns = (int64_t)((double)page_gpu_time_ns(device) / page->gpu_limit);
     int64_t delay_ns = device->limit_origin_ns + earned_in_ns - now_ns;
     int64_t bounded_ns =
@@ -103,6 +96,20 @@ static int64_t limit_delay_ns(const Lane *lane, int64_t now_ns)
     if (bounded_ns != delay_ns)
         device->limit_origin_ns = now_ns + bounded_ns - earned_in_ns;
     return bounded_ns;
+}
+
+/*
+ * Returns how long the ceiling forbids launching: nothing, if not positive. All the job's GPUs stop
+ * together, or one would use up its time waiting in a collective for another.
+ */
+static int64_t limit_delay_ns(int64_t now_ns)
+{
+    Page *page = job_page();
+    int64_t delay_ns = -LIMIT_CREDIT_NS;
+
+    for (unsigned i = 0; has_limit() && i < page->n_devices && i < PAGE_MAX_DEVICES; i++)
+        delay_ns = larger(delay_ns, device_delay_ns(page, &page->devices[i], now_ns));
+    return delay_ns;
 }
 
 /* Returns how long to wait for @lane before suspecting that it waits for this thread. */
@@ -185,7 +192,7 @@ static bool wait_for_turn(Lane *lane, int64_t now_ns)
     bool is_waiting = false;
 
     for (int64_t burst_ns = 0;; now_ns = clock_now_ns()) {
-        int64_t delay_ns = limit_delay_ns(lane, now_ns);
+        int64_t delay_ns = limit_delay_ns(now_ns);
 
         if (delay_ns > 0)
             burst_ns = LIMIT_BURST_NS;

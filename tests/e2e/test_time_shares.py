@@ -163,7 +163,7 @@ def test_two_collective_jobs_share_the_same_two_gpus(daemon, shape):
 def test_collective_under_a_ceiling_does_not_deadlock(daemon):
     load = [*SATURATING, "--gpus", 2, "--collective", "--ranks"]
     [work] = work_of(daemon("v100:2"), [(["-G", 2, "--gpu-limit", 40], load)])
-    assert 0.15 < work < 0.46
+    assert 0.1 < work < 0.46
 
 
 def test_one_thread_that_fills_one_gpu_before_its_peer_finishes(daemon):
