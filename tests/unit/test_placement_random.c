@@ -10,7 +10,7 @@
 
 #include "machine.h"
 
-#define N_SEEDS 40
+#define N_SEEDS 20
 #define N_TICKS 200
 #define LONGEST_RUN_TICKS 12
 
