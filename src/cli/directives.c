@@ -62,6 +62,11 @@ static void respell(Word *word, const char *name, char *value)
     *word = (Word){g_strdup(name), value};
 }
 
+static bool is_type_alone(const char *text)
+{
+    return g_ascii_isalpha(*text) && !strchr(text, ':');
+}
+
 /* Of "gpu:a100:2,tmp:10G", only the GPUs count. */
 static void respell_gres(Word *word, const char *place)
 {
@@ -70,6 +75,8 @@ static void respell_gres(Word *word, const char *place)
     for (char **entry = entries; *entry; entry++) {
         if (strcmp(*entry, "gpu") == 0)
             respell(word, "--gpus", g_strdup("1"));
+        else if (g_str_has_prefix(*entry, "gpu:") && is_type_alone(*entry + strlen("gpu:")))
+            respell(word, "--gpus", g_strconcat(*entry + strlen("gpu:"), ":1", NULL));
         else if (g_str_has_prefix(*entry, "gpu:"))
             respell(word, "--gpus", g_strdup(*entry + strlen("gpu:")));
         else if (entries[1])

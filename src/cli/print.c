@@ -48,7 +48,13 @@ void table_add(Table *table, unsigned max_width, const char *format, ...)
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
+    table_add_text(table, max_width, text);
+}
+
+void table_add_text(Table *table, unsigned max_width, const char *text)
+{
     g_autofree char *safe = text_safe(text);
+
     g_ptr_array_add(table->rows->pdata[table->rows->len - 1], max_width && table->screen_width
                                                                   ? text_shorten(safe, max_width)
                                                                   : g_steal_pointer(&safe));
@@ -61,14 +67,16 @@ static void print_row(const Table *table, const GPtrArray *row, const unsigned *
     for (unsigned i = 0; i + 1 < row->len; i++) {
         const char *cell = row->pdata[i];
 
-        printf("%s%*s", cell, (int)(widths[i] + GAP - text_width(cell)), "");
+        fputs_unlocked(cell, stdout);
+        for (unsigned column = text_width(cell); column < widths[i] + GAP; column++)
+            putchar_unlocked(' ');
         used += widths[i] + GAP;
     }
 
     unsigned room = MAX(table->screen_width, used + NARROWEST_LAST_CELL) - used;
-    g_autofree char *last =
-        text_shorten(row->pdata[row->len - 1], table->screen_width ? room : G_MAXUINT);
-    puts(last);
+    const char *last = row->pdata[row->len - 1];
+    g_autofree char *shortened = table->screen_width ? text_shorten(last, room) : NULL;
+    puts(shortened ? shortened : last);
 }
 
 void table_print(const Table *table)

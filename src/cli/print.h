@@ -17,6 +17,9 @@ void table_start_row(Table *table);
 /* Adds a cell, made safe for a terminal. On one, it is cut to @max_width unless that is 0. */
 void table_add(Table *table, unsigned max_width, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* The same for a cell that needs no formatting, which is quicker. */
+void table_add_text(Table *table, unsigned max_width, const char *text);
+
 void table_print(const Table *table);
 
 void print_json(const json_t *value);

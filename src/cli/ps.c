@@ -41,6 +41,14 @@ typedef struct {
     bool names_array;
 } Listing;
 
+/* The entry of a job that has not started leaves out those that the last such entry had too. */
+typedef struct {
+    const char *name;
+    const char *user;
+    const char *state;
+    const char *reason;
+} Texts;
+
 /* An option becomes the entry of the same name in the query. */
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
@@ -95,9 +103,8 @@ static void add_id(Table *table, const json_t *job)
 }
 
 /* What stands in place of the figures, for a job that has not started and for folded tasks. */
-static void add_remark(Table *table, const json_t *job)
+static void add_remark(Table *table, const json_t *job, const char *reason)
 {
-    const char *reason = json_get_string(job, "reason");
     char tasks[32] = "", start[48] = "";
 
     if (json_has(job, "n_folded"))
@@ -106,7 +113,9 @@ static void add_remark(Table *table, const json_t *job)
     if (json_has(job, "predicted_start_s"))
         g_snprintf(start, sizeof start, "; starts in about %s",
                    duration_format(json_get_number(job, "predicted_start_s")).text);
-    table_add(table, 0, "%s%s%s", tasks, reason ? reason : "", start);
+
+    g_autofree char *remark = g_strconcat(tasks, reason ? reason : "", start, NULL);
+    table_add_text(table, 0, remark);
 }
 
 static void add_outlook(Table *table, const json_t *job)
@@ -122,20 +131,51 @@ static void add_outlook(Table *table, const json_t *job)
         table_add(table, 0, "-");
 }
 
-static void add_job(Table *table, const json_t *job)
+static void add_name(Table *table, const json_t *job, const Texts *texts)
 {
-    const char *mark = json_array_size(json_object_get(job, "warnings")) > 0 ? "!" : "";
-
     table_start_row(table);
     add_id(table, job);
-    table_add(table, NAME_WIDTH, "%s", json_get_string(job, "name"));
-    table_add(table, USER_WIDTH, "%s", json_get_string(job, "user"));
+    table_add_text(table, NAME_WIDTH, texts->name);
+    table_add_text(table, USER_WIDTH, texts->user);
+}
+
+static void take_text(const json_t *job, const char *key, const char **text)
+{
+    const json_t *value = json_object_get(job, key);
+
+    if (value)
+        *text = json_string_value(value);
+}
+
+static void take_texts(const json_t *job, Texts *texts)
+{
+    take_text(job, "name", &texts->name);
+    take_text(job, "user", &texts->user);
+    take_text(job, "state", &texts->state);
+    take_text(job, "reason", &texts->reason);
+}
+
+static void add_unstarted_job(Table *table, const json_t *job, Texts *ditto)
+{
+    take_texts(job, ditto);
+    add_name(table, job, ditto);
+    table_add_text(table, 0, ditto->state);
+    add_remark(table, job, ditto->reason);
+}
+
+static void add_job(Table *table, const json_t *job)
+{
+    Texts texts = {0};
+    const char *mark = json_array_size(json_object_get(job, "warnings")) > 0 ? "!" : "";
+
+    take_texts(job, &texts);
+    add_name(table, job, &texts);
     if (job_is_in_state(job, "failed") && json_has(job, "exit_code"))
         table_add(table, 0, "failed:%d%s", (int)json_get_int(job, "exit_code"), mark);
     else
         table_add(table, 0, "%s%s", json_get_string(job, "state"), mark);
-    if (!json_has(job, "started_at") || json_has(job, "n_folded")) {
-        add_remark(table, job);
+    if (json_has(job, "n_folded")) {
+        add_remark(table, job, NULL);
         return;
     }
 
@@ -151,11 +191,18 @@ static bool print_table(const GString *reply, GError **error)
 {
     g_autoptr(json_t) jobs = json_loadb(reply->str, reply->len, 0, NULL);
     g_autoptr(Table) table = table_new("ID NAME USER STATE GPUS MEMORY TIME GPU-TIME DONE LEFT");
+    Texts ditto = {"", "", "", NULL};
 
     if (!jobs)
         return fail(error, ERROR_FAILED, "the daemon's list of jobs is not JSON");
-    for (size_t i = 0; i < json_array_size(jobs); i++)
-        add_job(table, json_array_get(jobs, i));
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        const json_t *job = json_array_get(jobs, i);
+
+        if (json_has(job, "started_at"))
+            add_job(table, job);
+        else
+            add_unstarted_job(table, job, &ditto);
+    }
     table_print(table);
     return true;
 }

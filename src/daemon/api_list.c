@@ -35,12 +35,14 @@ typedef struct {
     GString *text; /* not yet handed to the connection; its latest entry is still open */
     bool has_entry;
     Fold fold;
+    Ditto ditto;
 } Listing;
 
 static void listing_clear(Listing *listing)
 {
     g_strfreev(listing->users);
     g_free(listing->name);
+    ditto_clear(&listing->ditto);
     g_string_free(listing->text, TRUE);
 }
 
@@ -147,8 +149,10 @@ static void list_job(Listing *listing, Job *job)
     if (listing->text->len > PIECE_BYTES)
         hand_over(listing);
     g_string_append(listing->text, listing->has_entry ? ",\n{" : "{");
-    (listing->is_brief ? job_view_write_brief : job_view_write)(listing->text, call->daemon, job,
-                                                                &call->peer);
+    if (listing->is_brief)
+        job_view_write_brief(listing->text, call->daemon, job, &call->peer, &listing->ditto);
+    else
+        job_view_write(listing->text, call->daemon, job, &call->peer);
     listing->has_entry = true;
     *fold = (Fold){may_fold ? job->array_id : 0, job->state, job->block, 1, job->array_index};
 }

@@ -30,27 +30,39 @@ static bool is_offered(const Job *job)
     return job->state == JOB_PENDING && job->block == BLOCK_NONE && !job->array;
 }
 
-static void write_reason(GString *out, const Daemon *daemon, const Job *job, const Peer *peer)
+static char *reason_of(const Daemon *daemon, const Job *job, const Peer *peer)
 {
-    if (job_is_waiting(job)) {
-        g_autofree char *reason = is_offered(job) ? schedule_explain(daemon, job)
-                                                  : queue_explain_block(daemon->queue, job);
-
-        write_bytes(out, "reason", reason);
-        return;
-    }
+    if (job_is_waiting(job))
+        return is_offered(job) ? schedule_explain(daemon, job)
+                               : queue_explain_block(daemon->queue, job);
     /* The reason for a failure may name the job's program or files. */
-    write_bytes(out, "reason",
-                job->state == JOB_FAILED && !peer_may_manage(peer, job) ? NULL : job->reason);
+    return job->state == JOB_FAILED && !peer_may_manage(peer, job) ? NULL : g_strdup(job->reason);
 }
 
-static void write_identity(GString *out, const Daemon *daemon, const Job *job, const Peer *peer)
+/* @ditto may be NULL. */
+static void write_identity(GString *out, const Daemon *daemon, const Job *job, const Peer *peer,
+                           Ditto *ditto)
 {
+    static const char *const KEYS[] = {"name", "user", "state", "reason"};
+    g_autofree char *reason = reason_of(daemon, job, peer);
+    const char *texts[] = {job->name, user_name(job->uid), job_state_name(job->state), reason};
+
     write_int(out, "id", job->id);
-    write_bytes(out, "name", job->name);
-    write_bytes(out, "user", user_name(job->uid));
-    write_bytes(out, "state", job_state_name(job->state));
-    write_reason(out, daemon, job, peer);
+    for (size_t i = 0; i < G_N_ELEMENTS(KEYS); i++) {
+        if (ditto && g_strcmp0(texts[i], ditto->texts[i]) == 0)
+            continue;
+        write_bytes(out, KEYS[i], texts[i]);
+        if (ditto) {
+            g_free(ditto->texts[i]);
+            ditto->texts[i] = g_strdup(texts[i]);
+        }
+    }
+}
+
+void ditto_clear(Ditto *ditto)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(ditto->texts); i++)
+        g_free(ditto->texts[i]);
 }
 
 static void write_task(GString *out, const Job *job)
@@ -151,7 +163,7 @@ static void write_warnings(GString *out, const Job *job, const Peer *peer)
 void job_view_write(GString *out, const Daemon *daemon, Job *job, const Peer *peer)
 {
     runner_read_usage(job);
-    write_identity(out, daemon, job, peer);
+    write_identity(out, daemon, job, peer, NULL);
     if (job->exit_code == JOB_NO_EXIT_CODE)
         write_raw(out, "exit_code", "null");
     else
@@ -164,7 +176,8 @@ void job_view_write(GString *out, const Daemon *daemon, Job *job, const Peer *pe
     write_warnings(out, job, peer);
 }
 
-void job_view_write_brief(GString *out, const Daemon *daemon, Job *job, const Peer *peer)
+void job_view_write_brief(GString *out, const Daemon *daemon, Job *job, const Peer *peer,
+                          Ditto *ditto)
 {
     if (job->started_at > 0) {
         job_view_write(out, daemon, job, peer);
@@ -172,7 +185,7 @@ void job_view_write_brief(GString *out, const Daemon *daemon, Job *job, const Pe
     }
 
     double start_s = predicted_start_s(daemon, job);
-    write_identity(out, daemon, job, peer);
+    write_identity(out, daemon, job, peer, ditto);
     if (job->array_id)
         write_task(out, job);
     if (start_s >= 0)

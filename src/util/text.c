@@ -21,10 +21,22 @@ static bool is_safe(gunichar c)
     }
 }
 
+/* Returns how many bytes at the start of @text are printable ASCII. */
+static size_t plain_length(const char *text)
+{
+    size_t length = 0;
+
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    return length;
+}
+
 char *text_safe(const char *text)
 {
-    GString *safe = g_string_new(NULL);
+    if (!text[plain_length(text)])
+        return g_strdup(text);
 
+    GString *safe = g_string_new(NULL);
     while (*text) {
         if (is_safe(g_utf8_get_char_validated(text, -1))) {
             const char *next = g_utf8_next_char(text);
@@ -51,9 +63,9 @@ static unsigned char_width(const char *text)
 
 unsigned text_width(const char *text)
 {
-    unsigned width = 0;
+    unsigned width = (unsigned)plain_length(text);
 
-    for (; *text; text = g_utf8_next_char(text))
+    for (text += width; *text; text = g_utf8_next_char(text))
         width += char_width(text);
     return width;
 }

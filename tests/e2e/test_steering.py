@@ -20,8 +20,8 @@ def ids(jobs):
     return [job["id"] for job in jobs]
 
 
-def gpu_hours(fs):
-    return json.loads(fs.cli("usage", "--json").stdout)["users"][0]["gpu_hours"]
+def charged_s(fs):
+    return json.loads(fs.cli("usage", "--json").stdout)["users"][0]["charged_gpu_s"]
 
 
 def test_a_held_job_stays_held_until_it_is_released(fs):
@@ -96,6 +96,18 @@ def test_ps_filters(fs):
     assert "not a state" in fs.cli("ps", "--state", "gone", status=2).stderr
 
 
+def test_the_table_agrees_with_the_json(fs):
+    fs.submit("-J", "a", "--hold", "true")
+    fs.submit("-J", "b", "sleep", 600)
+    for options in (["-J", "a", "--hold"], ["-J", "a"], ["-J", "b"], ["-J", "b", "-d", "1"]):
+        fs.submit(*options, "true")
+    rows = fs.cli("ps").stdout.splitlines()[1:]
+    assert len(rows) == 6
+    for row, job in zip(rows, fs.ps()):
+        assert row.split()[:4] == [str(job["id"]), job["name"], job["user"], job["state"]]
+        assert (job["reason"] or "") in row
+
+
 def test_clean_leaves_what_is_still_needed(fs):
     old, needed = fs.submit("-o", "mine", "true"), fs.submit("echo", "needed")
     done_array = fs.submit("-G", 0, "-a", "1-2", "true")
@@ -105,12 +117,12 @@ def test_clean_leaves_what_is_still_needed(fs):
     fs.cli("release", f"{live_array}_1")
     fs.cli("wait", f"{live_array}_1")
 
-    before = gpu_hours(fs)
+    before = charged_s(fs)
     assert "0 jobs" in fs.cli("clean", "--older-than", "1h").stdout
     assert "4 jobs and 2 logs" in fs.cli("clean").stdout
     assert ids(fs.ps("--all")) == [needed, waiting, live_array + 1, live_array + 2]
     assert (fs.work / "mine").exists() and fs.logs(needed) == "needed\n"
-    assert gpu_hours(fs) == before > 0
+    assert charged_s(fs) == before > 0
     assert "0 jobs and 1 log" in fs.cli("clean", "--logs").stdout
 
     fs.stop_daemon()
