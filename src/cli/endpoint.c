@@ -7,8 +7,11 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 
 #include "util/clock.h"
 #include "util/environment.h"
@@ -91,6 +94,13 @@ static bool is_slurm_node(void)
 
 static void detach(void *log_fd)
 {
+    cpu_set_t all_cpus;
+
+    /* Every later job inherits these from the daemon, whichever command happened to start it. */
+    memset(&all_cpus, 0xff, sizeof all_cpus);
+    sched_setaffinity(0, sizeof all_cpus, &all_cpus);
+    if (getpriority(PRIO_PROCESS, 0) > 0)
+        setpriority(PRIO_PROCESS, 0, 0);
     setsid();
     dup2(*(int *)log_fd, STDERR_FILENO);
 }

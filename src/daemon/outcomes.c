@@ -8,7 +8,8 @@
 /* Entry N takes the table from version N to N + 1. The enums' values are part of it. */
 static const char *const MIGRATIONS[] = {
     "CREATE TABLE predictions ("
-    "  job_id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, started_at REAL NOT NULL,"
+    "  job_id INTEGER PRIMARY KEY, uid INTEGER NOT NULL, has_gpus INTEGER NOT NULL,"
+    "  started_at REAL NOT NULL,"
     "  run_time_s REAL NOT NULL," /* 0 unless it has run its course */
     "  basis INTEGER NOT NULL, predicted_s REAL NOT NULL,"
     "  source INTEGER NOT NULL, fraction REAL NOT NULL);"
@@ -19,6 +20,7 @@ static const char *const MIGRATIONS[] = {
 typedef struct {
     int64_t job_id;
     uid_t uid;
+    bool has_gpus;
     double started_at;
     double run_time_s;
     PredictOutcome outcome;
@@ -27,24 +29,24 @@ typedef struct {
 struct Outcomes {
     Daemon *daemon;
     GHashTable *unsaved; /* Row, by a pointer to its job's id */
-    GHashTable *runs;    /* RecentRuns, by uid */
+    GHashTable *runs;    /* by uid, two RecentRuns: of jobs without GPUs and with */
 };
 
-static void add_run(Outcomes *outcomes, uid_t uid, double run_time_s)
+static void add_run(Outcomes *outcomes, uid_t uid, bool has_gpus, double run_time_s)
 {
     RecentRuns *runs = g_hash_table_lookup(outcomes->runs, GUINT_TO_POINTER(uid));
 
     if (!runs) {
-        runs = g_new0(RecentRuns, 1);
+        runs = g_new0(RecentRuns, 2);
         g_hash_table_insert(outcomes->runs, GUINT_TO_POINTER(uid), runs);
     }
-    recent_runs_add(runs, run_time_s);
+    recent_runs_add(&runs[has_gpus], run_time_s);
 }
 
 static bool load_runs(Outcomes *outcomes, Store *store, GError **error)
 {
     g_autoptr(Query) query = store_query(store,
-                                         "SELECT uid, run_time_s FROM predictions "
+                                         "SELECT uid, has_gpus, run_time_s FROM predictions "
                                          "WHERE run_time_s > 0 ORDER BY started_at + run_time_s",
                                          error);
     int result;
@@ -52,19 +54,21 @@ static bool load_runs(Outcomes *outcomes, Store *store, GError **error)
     if (!query)
         return false;
     while ((result = sqlite3_step(query)) == SQLITE_ROW)
-        add_run(outcomes, (uid_t)sqlite3_column_int64(query, 0), sqlite3_column_double(query, 1));
+        add_run(outcomes, (uid_t)sqlite3_column_int64(query, 0), sqlite3_column_int(query, 1),
+                sqlite3_column_double(query, 2));
     return result == SQLITE_DONE || store_fail(store, "read", error);
 }
 
 static bool save_row(Store *store, const Row *row, GError **error)
 {
-    Query *query = store_query(store, "REPLACE INTO predictions VALUES (?,?,?,?,?,?,?,?)", error);
+    Query *query = store_query(store, "REPLACE INTO predictions VALUES (?,?,?,?,?,?,?,?,?)", error);
     int position = 1;
 
     if (!query)
         return false;
     sqlite3_bind_int64(query, position++, row->job_id);
     sqlite3_bind_int64(query, position++, row->uid);
+    sqlite3_bind_int(query, position++, row->has_gpus);
     sqlite3_bind_double(query, position++, row->started_at);
     sqlite3_bind_double(query, position++, row->run_time_s);
     sqlite3_bind_int64(query, position++, row->outcome.estimate.basis);
@@ -125,11 +129,12 @@ void outcomes_put(Outcomes *outcomes, const Job *job, const PredictOutcome *outc
 {
     Row *row = g_new(Row, 1);
 
-    *row = (Row){job->id, job->uid, job->started_at, .outcome = *outcome};
+    *row = (Row){job->id, job->uid, job->request.demand.n_gpus > 0, job->started_at,
+                 .outcome = *outcome};
     /* A job that crashed or was cancelled says little about the next. */
     if (job->state == JOB_COMPLETED || job->state == JOB_TIMEOUT) {
         row->run_time_s = MAX(job->ended_at - job->started_at, MIN_RUN_TIME_S);
-        add_run(outcomes, job->uid, row->run_time_s);
+        add_run(outcomes, job->uid, row->has_gpus, row->run_time_s);
     }
     g_hash_table_replace(outcomes->unsaved, &row->job_id, row);
     if (job->state == JOB_RUNNING)
@@ -169,7 +174,9 @@ bool outcomes_find(const Outcomes *outcomes, const Job *job, PredictOutcome *out
     return true;
 }
 
-const RecentRuns *outcomes_recent_runs(const Outcomes *outcomes, uid_t uid)
+const RecentRuns *outcomes_recent_runs(const Outcomes *outcomes, const Job *job)
 {
-    return g_hash_table_lookup(outcomes->runs, GUINT_TO_POINTER(uid));
+    const RecentRuns *runs = g_hash_table_lookup(outcomes->runs, GUINT_TO_POINTER(job->uid));
+
+    return runs ? &runs[job->request.demand.n_gpus > 0] : NULL;
 }

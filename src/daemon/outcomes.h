@@ -24,5 +24,5 @@ void outcomes_put(Outcomes *outcomes, const Job *job, const PredictOutcome *outc
 /* Returns false if nothing was kept for the job's latest start. */
 bool outcomes_find(const Outcomes *outcomes, const Job *job, PredictOutcome *outcome);
 
-/* Returns NULL for a user with none. */
-const RecentRuns *outcomes_recent_runs(const Outcomes *outcomes, uid_t uid);
+/* Returns the runs of @job's user that had GPUs if it has, and else the others. May return NULL. */
+const RecentRuns *outcomes_recent_runs(const Outcomes *outcomes, const Job *job);

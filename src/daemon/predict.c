@@ -52,7 +52,7 @@ static Estimate estimate_job(const Predictor *predictor, const Job *job, double 
 
     if (track)
         return estimate_track(track, at_s);
-    return estimate_run_time(NULL, outcomes_recent_runs(predictor->outcomes, job->uid),
+    return estimate_run_time(NULL, outcomes_recent_runs(predictor->outcomes, job),
                              job->request.time_limit_s, at_s);
 }
 
@@ -108,7 +108,7 @@ static void start_reader(evutil_socket_t fd, short events, void *data)
 
 static Track *add_track(Predictor *predictor, const Job *job)
 {
-    const RecentRuns *runs = outcomes_recent_runs(predictor->outcomes, job->uid);
+    const RecentRuns *runs = outcomes_recent_runs(predictor->outcomes, job);
     Track *track = g_new(Track, 1);
 
     *track = (Track){

@@ -28,6 +28,13 @@ def write_user_config(fs, text):
     path.write_text(text)
 
 
+def test_own_daemon_does_not_keep_its_first_callers_cpus(home):
+    fairslice = home.prefix / "bin/fairslice"
+    first_cpu = min(os.sched_getaffinity(0))
+    assert home.spawn(["taskset", "-c", first_cpu, fairslice, "run", "-G", 0, "true"]).wait() == 0
+    assert int(home.run("-G", 0, "nproc").stdout) >= len(os.sched_getaffinity(0))
+
+
 def test_twenty_first_submissions_start_one_daemon(home):
     submitters = [home.popen("submit", "-G", 0, "true") for _ in range(20)]
     # Reading to the end shows too that the daemon holds none of these pipes.

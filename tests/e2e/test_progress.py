@@ -106,6 +106,7 @@ def test_history_survives_a_crash_and_outliving_it_is_harmless(fs):
     assert fs.wait(first)["predicted_run_time_s"] == 600
     times = [fs.wait(job)["run_time_s"] for job in (first, fs.submit("sleep", 0.1))]
     fs.run("false", status=1)
+    fs.run("-G", 0, "true")
     fs.stop_daemon(signal.SIGKILL)
     fs.resume_daemon()
 

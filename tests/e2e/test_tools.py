@@ -35,6 +35,7 @@ def bundle(tmp_path_factory):
     return top
 
 
+@pytest.mark.timeout(300)
 def test_bench_measures_every_case_with_and_without_fairslice(tmp_path, conda_env):
     conda_env("pueue")
     done = bench("--seconds", "0.4", "--warm-up", "0", "--jobs", "10",
