@@ -202,7 +202,7 @@ static void apply(Daemon *daemon, Update *update, Job *job, const GPtrArray *mem
         job->unsaved_launch = launch_to_text(update->launch);
         job->has_end_command = update->launch->on_end != NULL;
     }
-    if (update->array_limit >= 0)
+    if (job->array && update->array_limit >= 0)
         job->array->limit = (unsigned)update->array_limit;
 
     /* Tasks leave the queue from the last and join it from the first, which moves no others. */

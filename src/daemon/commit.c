@@ -9,13 +9,18 @@
 #include "util/error.h"
 #include "util/text.h"
 
+static const struct timeval AT_ONCE = {0};
 static const struct timeval RETRY_DELAY = {.tv_sec = 1};
 static const struct timeval LATE_COMMIT_DELAY = {.tv_usec = 25000};
 
 void commit_ask_for_idle_turn(Queue *queue)
 {
-    /* It runs after the events that are ready now, so that they share one commit. */
-    event_active(queue->turn, 0, 0);
+    /*
+     * A timer runs after all that is ready by the next poll, which then shares one commit. So a
+     * long row of starts also leaves room for requests and ends between its turns.
+     */
+    if (!evtimer_pending(queue->turn, NULL))
+        evtimer_add(queue->turn, &AT_ONCE);
 }
 
 void queue_ask_for_turn(Queue *queue)
@@ -136,13 +141,12 @@ static void mark_saved(Queue *queue, const GPtrArray *saved)
 /* Does what the jobs' new states, now on disk, call for. */
 static void act_on_states(Queue *queue, const GPtrArray *saved)
 {
-    g_autoptr(GPtrArray) starting = g_ptr_array_new();
-
     for (unsigned i = 0; i < saved->len; i++) {
         Job *job = saved->pdata[i];
 
         if (is_about_to_start(job)) {
-            g_ptr_array_add(starting, job);
+            g_array_append_val(queue->starting, job->id);
+            commit_ask_for_idle_turn(queue);
         } else if (job_has_ended(job)) {
             /* Until now they were the only record of its end. */
             if (job_has_started(job) && !job->array)
@@ -150,8 +154,18 @@ static void act_on_states(Queue *queue, const GPtrArray *saved)
             queue_forget(queue, job);
         }
     }
-    for (unsigned i = 0; i < starting->len; i++)
-        runner_start(queue->daemon, starting->pdata[i]);
+}
+
+/* This waits for the turn after the commit, so that the submitter has its answer first. */
+static void start_committed(Queue *queue)
+{
+    for (unsigned i = 0; i < queue->starting->len; i++) {
+        Job *job = queue_find(queue, g_array_index(queue->starting, int64_t, i));
+
+        if (job && is_about_to_start(job))
+            runner_start(queue->daemon, job);
+    }
+    g_array_set_size(queue->starting, 0);
 }
 
 static bool commit(Queue *queue, GError **error)
@@ -175,6 +189,7 @@ static void on_turn_due(evutil_socket_t fd, short events, void *data)
     Queue *queue = data;
     g_autoptr(GError) error = NULL;
 
+    start_committed(queue);
     dependents_settle(queue->dependents);
     queue_fill_arrays(queue);
     if (!queue->is_hindered)
@@ -196,7 +211,8 @@ void commit_set_up(Queue *queue)
     struct event_base *base = queue->daemon->base;
 
     queue->unsaved = g_ptr_array_new();
-    queue->turn = event_new(base, -1, 0, on_turn_due, queue);
+    queue->starting = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    queue->turn = evtimer_new(base, on_turn_due, queue);
     queue->late_commit = evtimer_new(base, on_late_commit, queue);
     queue->retry = evtimer_new(base, on_retry, queue);
 }
@@ -211,6 +227,7 @@ void commit_tear_down(Queue *queue)
     event_free(queue->late_commit);
     event_free(queue->retry);
     g_ptr_array_unref(queue->unsaved);
+    g_array_unref(queue->starting);
     g_free(queue->problem);
 }
 

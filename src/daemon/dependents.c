@@ -321,16 +321,14 @@ typedef struct {
     GQueue frontier;
 } Search;
 
-/* Returns false if @to had been reached before. */
-static bool reach(Search *search, const Job *from, const Job *to)
+static void reach(Search *search, const Job *from, const Job *to)
 {
     if (to && to->head)
         to = to->head;
     if (!to || job_has_ended(to) || g_hash_table_contains(search->reached_from, to))
-        return false;
+        return;
     g_hash_table_insert(search->reached_from, (void *)to, (void *)from);
     g_queue_push_tail(&search->frontier, (void *)to);
-    return true;
 }
 
 static void follow(const Dependents *dependents, Search *search, const Job *job)
@@ -360,8 +358,9 @@ bool dependents_check_cycle(const Dependents *dependents, const Job *job, GError
     g_autoptr(GHashTable) reached_from = g_hash_table_new(NULL, NULL);
     Search search = {reached_from, G_QUEUE_INIT};
 
-    for (const Job *next = job; next; next = g_queue_pop_head(&search.frontier))
-        follow(dependents, &search, next);
+    follow(dependents, &search, job);
+    while (search.frontier.length > 0)
+        follow(dependents, &search, g_queue_pop_head(&search.frontier));
     if (!g_hash_table_contains(reached_from, job))
         return true;
 

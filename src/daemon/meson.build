@@ -28,11 +28,11 @@ executable('fairslice-daemon', queue_sources,
     install_dir: private_dir,
     install_rpath: private_rpath)
 
+# It needs libc alone, and a search path would slow every job's start.
 executable('fairslice-keeper', 'keeper/main.c', 'keeper/processes.c', 'keeper/program.c',
     dependencies: proc_dep,
     install: true,
-    install_dir: private_dir,
-    install_rpath: private_rpath)
+    install_dir: private_dir)
 
 executable('fairslice-reader', 'reader/main.c',
     dependencies: [util_dep, prediction_dep],

@@ -16,6 +16,7 @@ struct Queue {
     int64_t last_id;
 
     GPtrArray *unsaved;
+    GArray *starting; /* the ids of jobs that are committed as running, and have no keeper yet */
     bool has_unsaved_tables;
     bool commit_is_due; /* something waits for it */
     struct event *turn;

@@ -77,8 +77,9 @@ def test_an_arrays_id_stands_for_all_its_tasks(fs):
 
 @pytest.mark.parametrize("spec, cause", [
     ("0-100000", "the most is 100000"), ("0-99999999999999999999", "too large"),
-    ("5-1", "does not rise"), ("0-9:0", "does not rise"), ("1,1", "twice"), ("1-3%", "not an array"),
-    ("a", "not an array"), ("%4", "not an array"), ("3000000000", "exceed"),
+    ("5-1", "does not rise"), ("0-9:0", "does not rise"), ("1,1", "twice"),
+    ("1-3%", "not an array"), ("a", "not an array"), ("%4", "not an array"),
+    ("3000000000", "exceed"),
 ])
 def test_a_bad_array_is_refused(fs, spec, cause):
     assert cause in fs.cli("submit", "-a", spec, "true", status=2).stderr

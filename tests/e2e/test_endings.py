@@ -43,8 +43,8 @@ def lines_of(path, count):
 
 
 def test_the_warning_gets_past_a_shell_and_spares_the_workers(fs):
-    job = fs.submit("-t", "1h", "--signal", "USR1@600", "sh", "-c", '"$@"; echo shell went on', "sh",
-                    sys.executable, "-S", "-c", CHECKPOINTS)
+    job = fs.submit("-t", "1h", "--signal", "USR1@600", "sh", "-c", '"$@"; echo shell went on',
+                    "sh", sys.executable, "-S", "-c", CHECKPOINTS)
     fs.wait_for_output(job, "ready\nready")
     fs.cli("update", job, "-t", "9m")
     assert fs.wait(job)["state"] == "completed"
@@ -53,6 +53,7 @@ def test_the_warning_gets_past_a_shell_and_spares_the_workers(fs):
 
 def test_the_warning_comes_before_the_limit_without_the_daemon(fs):
     job = fs.submit("-t", "600.5s", "--signal", "SIGUSR2@600", "sleep", 600)
+    fs.show(job)  # By this answer, the keeper has been started.
     fs.stop_daemon(signal.SIGKILL)
     wait_until(lambda: not fs.processes("fairslice-keeper"))
     fs.resume_daemon()

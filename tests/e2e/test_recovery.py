@@ -107,6 +107,7 @@ def test_run_neither_loses_nor_repeats_output_over_a_restart(fs):
 
 def test_the_time_limit_holds_while_the_daemon_is_down(fs):
     job = fs.submit("-t", "0.5s", "sleep", 600)
+    fs.show(job)  # By this answer, the keeper has been started.
     fs.stop_daemon(signal.SIGKILL)
     wait_until(lambda: not fs.processes("fairslice-keeper"))
     fs.resume_daemon()
@@ -211,6 +212,7 @@ def test_every_try_of_every_task_runs_once_however_the_daemon_is_killed(fs):
 def test_the_record_of_an_earlier_try_is_not_taken_for_the_next(fs):
     gate = fs.gate()
     job = fs.submit("--retries", 1, "--wrap", f"{gate.shell}; [ $FAIRSLICE_RESTART_COUNT = 1 ]")
+    wait_until(lambda: fs.processes("sleep"))
     fs.stop_daemon(signal.SIGKILL)
     gate.open()
     wait_until(lambda: not fs.processes("fairslice-keeper"))
