@@ -201,7 +201,11 @@ static struct bufferevent *on_accept(struct event_base *base, void *data)
     Clients *clients = data;
 
     vet_newcomer(-1, 0, clients);
-    clients->newcomer = bufferevent_socket_new(base, -1, 0);
+    /*
+     * Our reference keeps its events alive, so it must keep the descriptor too. If evhttp closed
+     * that, libevent would take the next file with the same number to be watched already.
+     */
+    clients->newcomer = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
     bufferevent_incref(clients->newcomer);
     event_active(clients->vetting, 0, 0);
     return clients->newcomer;
