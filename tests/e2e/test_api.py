@@ -21,7 +21,17 @@ MALFORMED = [
         [], {"n_gpus": -1}, {"n_gpus": 2**32 + 1}, {"n_gpus": "1"}, {"gpu_mem_bytes": -1},
         {"gpu_mem_fraction": 2}, {"gpu_mem_bytes": 2**30, "gpu_mem_fraction": 0.5},
         {"weight": 0}, {"weight": 1e300}, {"gpu_limit": -1}, {"time_limit_s": 1e300},
-        {"gpu_types": "x" * 1000}, {"colour": "red"})),
+        {"gpu_types": "x" * 1000}, {"colour": "red"}, {"n_cpus": -1}, {"retries": 2**32},
+        {"priority": 2**32}, {"warning_signal": 999}, {"host_mem_bytes": -1})),
+    *({"program": PROGRAM, **extra} for extra in (
+        {"array": 5}, {"array": ""}, {"array": "0-100000"}, {"dependency": "afterok:9"},
+        {"dependency": "1:" * 20_000 + "1"}, {"hold": 1})),
+    {"program": {**PROGRAM, "script": "true"}},
+]
+MALFORMED_UPDATES = [
+    b"", b"[]", {"uid": 0}, {"name": ""}, {"request": []}, {"request": {"weight": 0}},
+    {"request": {"colour": "red"}}, {"program": {"argv": ["id"]}}, {"program": {"cwd": "relative"}},
+    {"program": 1}, {"dependency": "soon"}, {"array_limit": -1}, {"array_limit": 2},
 ]
 
 
@@ -45,6 +55,14 @@ def call(fs, method, path, body=None):
     with request(fs, method, path, body) as response:
         assert response.getheader("Content-Type") == "application/json"
         return response.status, json.load(response)
+
+
+def test_a_malformed_update_changes_nothing(fs):
+    job = fs.submit("--hold", "true")
+    before = fs.show(job)
+    for body in MALFORMED_UPDATES:
+        assert call(fs, "POST", f"/v1/jobs/{job}/update", body)[0] == 400, body
+    assert fs.show(job) == before
 
 
 def test_a_job_can_be_submitted_watched_and_cancelled(fs):
@@ -75,6 +93,7 @@ def test_clients_that_hang_up_leave_nothing_behind(fs):
         return len(os.listdir(f"/proc/{fs.daemon.pid}/fd"))
 
     job = fs.submit("sleep", 600)
+    wait_until(lambda: fs.processes("fairslice-reader"), "the job to have all its descriptors")
     before = n_descriptors()
     body = json.dumps({"program": PROGRAM})
     whole = f"POST /v1/jobs HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n{body}"
