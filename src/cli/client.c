@@ -11,6 +11,7 @@
 #define HEAD_END "\r\n\r\n"
 #define HTTP_OK 200
 #define HTTP_TOO_LARGE 413
+#define SHORT_REPLY_BYTES 4096
 
 /* A failure shows when the reply is read, and the daemon may have said why. */
 static void send_request(int fd, const char *method, const char *path, const json_t *body)
@@ -41,6 +42,12 @@ void stream_fill(Stream *stream)
 
 static json_t *read_rest(Stream *stream)
 {
+    /* The daemon may start a job before it hangs up, and a short answer is whole before that. */
+    json_t *whole =
+        stream->unread->len < SHORT_REPLY_BYTES ? json_loads(stream->unread->str, 0, NULL) : NULL;
+
+    if (whole)
+        return whole;
     while (stream->fd >= 0)
         stream_fill(stream);
     return json_loads(stream->unread->str, 0, NULL);
