@@ -5,7 +5,7 @@
 #include "daemon/end_commands.h"
 
 #include "daemon/job_view.h"
-#include "daemon/keeper_link.h"
+#include "daemon/keeper_errand.h"
 #include "daemon/queue.h"
 #include "util/error.h"
 #include "util/fd.h"

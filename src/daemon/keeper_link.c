@@ -1,62 +1,16 @@
-/* Writes a keeper's plan, makes its files, and starts it. */
+/* Makes the files of a job's keeper, starts it, and reaches it through them. */
 #include "daemon/keeper_link.h"
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/mman.h>
 
 #include "daemon/job_env.h"
 #include "daemon/job_files.h"
+#include "daemon/keeper_plan.h"
 #include "daemon/log_access.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/fd.h"
-#include "util/helper.h"
-#include "util/install.h"
-
-#define ERRAND_GRACE_NS NS_PER_S
-
-G_STATIC_ASSERT(KEEPER_FD_PLAN == HELPER_FIRST_FD);
-
-static void append_string(GString *plan, const char *string)
-{
-    if (string)
-        g_string_append(plan, string);
-    g_string_append_c(plan, '\0');
-}
-
-/*
- * Completes @head. The plan is passed in memory: arguments and variables of the keeper's own would
- * be public.
- */
-static int write_plan(KeeperPlan head, const Launch *launch, const char *const *strings,
-                      char **argv, char **env, GError **error)
-{
-    head.version = KEEPER_PLAN_VERSION;
-    head.gid = launch->gid;
-    head.umask = launch->umask;
-    head.n_groups = launch->groups->len;
-    head.n_args = g_strv_length(argv);
-    head.n_variables = g_strv_length(env);
-    head.limits = launch->limits;
-
-    g_autoptr(GString) plan = g_string_new_len((const char *)&head, sizeof head);
-    g_string_append_len(plan, launch->groups->data, (gssize)(head.n_groups * sizeof(gid_t)));
-    for (int i = 0; i < KEEPER_N_STRINGS; i++)
-        append_string(plan, strings[i]);
-    for (char **argument = argv; *argument; argument++)
-        append_string(plan, *argument);
-    for (char **variable = env; *variable; variable++)
-        append_string(plan, *variable);
-
-    auto_fd int fd = memfd_create("fairslice-plan", MFD_CLOEXEC);
-    if (fd < 0 || !fd_write_all(fd, plan->str, plan->len)) {
-        error_set_errno(error, "cannot write the keeper's plan");
-        return -1;
-    }
-    return fd_steal(&fd);
-}
 
 /* Returns the job's arguments, having given it a copy of its script if it has one; or NULL. */
 static char **prepare_arguments(const Config *config, const Job *job, const Launch *launch,
@@ -106,16 +60,7 @@ static int write_job_plan(const Daemon *daemon, const Job *job, const Launch *la
         [KEEPER_STRING_INTERPOSER] = page ? daemon->interposer : NULL,
     };
 
-    return argv ? write_plan(head, launch, strings, argv, env, error) : -1;
-}
-
-static pid_t spawn_keeper(const Job *job, const int *fds, int n_fds, GError **error)
-{
-    /* The id is only for people who list processes. */
-    g_autofree char *program = install_private_path("fairslice-keeper");
-    g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, job->id);
-
-    return helper_spawn((const char *[]){program, id, NULL}, fds, n_fds, error);
+    return argv ? keeper_plan_write(head, launch, strings, argv, env, error) : -1;
 }
 
 /* The record gets its full size now, so that the keeper can write its result on a full disk. */
@@ -174,8 +119,8 @@ bool keeper_link_spawn(KeeperLink *link, const Daemon *daemon, const Job *job, c
     if (output.is_log[1])
         log_access_grant(daemon, err);
 
-    const int fds[] = {plan, commands, record, out, err};
-    link->pid = spawn_keeper(job, fds, G_N_ELEMENTS(fds), error);
+    const int fds[KEEPER_N_FDS] = {plan, commands, record, out, err};
+    link->pid = keeper_plan_run(job->id, fds, error);
     return link->pid > 0;
 }
 
@@ -208,56 +153,4 @@ bool keeper_link_read_record(const Config *config, const Job *job, KeeperRecord 
         *record = (KeeperRecord){.phase = KEEPER_UNSTARTED};
     record->message[sizeof record->message - 1] = '\0';
     return true;
-}
-
-bool keeper_errand_start(KeeperErrand *errand, const Daemon *daemon, const Job *job,
-                         const Launch *launch, const char *text, GError **error)
-{
-    const char *argv[] = {"/bin/sh", "-c", text, NULL};
-    const char *strings[KEEPER_N_STRINGS] = {[KEEPER_STRING_FOLDER] = launch->folder};
-    g_auto(GStrv) env = job_env_build_for_end(daemon, job, launch);
-    KeeperPlan head = {
-        .uid = job->uid,
-        .merges_output = true,
-        .time_limit_ns = (int64_t)(daemon->config->end_command_timeout_s * NS_PER_S),
-        .grace_ns = ERRAND_GRACE_NS,
-    };
-    int ends[2];
-
-    auto_fd int plan = write_plan(head, launch, strings, (char **)argv, env, error);
-    if (plan < 0)
-        return false;
-    auto_fd int log = job_file_append(daemon->config, job->id, JOB_FILE_END_LOG, job->uid, error);
-    if (log < 0)
-        return false;
-    log_access_grant(daemon, log);
-    auto_fd int silence = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    auto_fd int record = memfd_create("fairslice-record", MFD_CLOEXEC);
-    if (silence < 0 || record < 0 || pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(error, "cannot make the keeper's descriptors");
-
-    /* Errors go where output goes, so the second log's place is free for a sign of life. */
-    auto_fd int gone = ends[0];
-    auto_fd int alive = ends[1];
-    const int fds[] = {plan, silence, record, log, alive};
-    if (spawn_keeper(job, fds, G_N_ELEMENTS(fds), error) < 0)
-        return false;
-    *errand = (KeeperErrand){fd_steal(&gone), fd_steal(&record)};
-    return true;
-}
-
-KeeperRecord keeper_errand_result(const KeeperErrand *errand)
-{
-    KeeperRecord record;
-
-    if (pread(errand->record_fd, &record, sizeof record, 0) != sizeof record)
-        record = (KeeperRecord){.phase = KEEPER_UNSTARTED};
-    record.message[sizeof record.message - 1] = '\0';
-    return record;
-}
-
-void keeper_errand_clear(KeeperErrand *errand)
-{
-    fd_close(&errand->gone_fd);
-    fd_close(&errand->record_fd);
 }

@@ -1,4 +1,4 @@
-/* The daemon's side of keeper/protocol.h. */
+/* The daemon's link to the keeper of a running job. */
 #pragma once
 
 #include "daemon/daemon.h"
@@ -23,15 +23,3 @@ void keeper_link_send(const KeeperLink *link, KeeperCommand command);
  */
 bool keeper_link_read_record(const Config *config, const Job *job, KeeperRecord *record,
                              GError **error);
-
-/* A keeper that runs a job's end command. It takes no commands, and no later daemon adopts it. */
-typedef struct {
-    int gone_fd; /* becomes readable when it has gone */
-    int record_fd;
-} KeeperErrand;
-
-/* Runs @text with /bin/sh as the job's user. Call keeper_errand_clear() if this succeeds. */
-bool keeper_errand_start(KeeperErrand *errand, const Daemon *daemon, const Job *job,
-                         const Launch *launch, const char *text, GError **error);
-KeeperRecord keeper_errand_result(const KeeperErrand *errand);
-void keeper_errand_clear(KeeperErrand *errand);

@@ -1,7 +1,7 @@
 # For programs that need libc alone.
 proc_dep = declare_dependency(
     include_directories: src_inc,
-    link_with: static_library('proc', 'proc.c', include_directories: src_inc))
+    link_with: static_library('proc', 'identity.c', 'proc.c', include_directories: src_inc))
 
 util_dep = declare_dependency(
     include_directories: src_inc,

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +14,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "util/identity.h"
 
 bool program_load(Program *program, int fd)
 {
@@ -91,21 +92,6 @@ static void set_limits(const KeeperLimits *limits)
     }
 }
 
-static bool set_identity(const Program *program)
-{
-    const KeeperPlan *plan = program->plan;
-
-    if (geteuid() != 0) {
-        errno = EPERM;
-        return plan->uid == geteuid();
-    }
-    /* Root in a user namespace may be barred from changing groups. Its own jobs need not. */
-    if (setgroups(plan->n_groups, program->groups) < 0 && plan->uid != 0)
-        return false;
-    return setresgid(plan->gid, plan->gid, plan->gid) == 0 &&
-           setresuid(plan->uid, plan->uid, plan->uid) == 0;
-}
-
 /* Points @target at the file @path, or at @log_fd if no file is named. */
 static void redirect(int target, const char *path, bool appends, int log_fd, int report_fd)
 {
@@ -118,6 +104,7 @@ static void redirect(int target, const char *path, bool appends, int log_fd, int
 
 void program_become(const Program *program, int stdout_fd, int stderr_fd, int report_fd)
 {
+    const KeeperPlan *plan = program->plan;
     char *const *strings = program->strings;
     const char *page = strings[KEEPER_STRING_PAGE];
     const char *interposer = strings[KEEPER_STRING_INTERPOSER];
@@ -127,19 +114,18 @@ void program_become(const Program *program, int stdout_fd, int stderr_fd, int re
         close(fd);
     setpgid(0, 0);
     reset_signals();
-    set_limits(&program->plan->limits);
-    if (!set_identity(program))
+    set_limits(&plan->limits);
+    if (!identity_assume(plan->uid, plan->gid, program->groups, plan->n_groups))
         give_up(report_fd, EXIT_CANNOT_RUN, "become", "the job's user");
-    umask(program->plan->umask);
+    umask(plan->umask);
     if (chdir(strings[KEEPER_STRING_FOLDER]) < 0)
         give_up(report_fd, EXIT_CANNOT_RUN, "enter the folder", strings[KEEPER_STRING_FOLDER]);
 
-    redirect(STDOUT_FILENO, strings[KEEPER_STRING_STDOUT], program->plan->appends[0], stdout_fd,
-             report_fd);
-    if (program->plan->merges_output)
+    redirect(STDOUT_FILENO, strings[KEEPER_STRING_STDOUT], plan->appends[0], stdout_fd, report_fd);
+    if (plan->merges_output)
         redirect(STDERR_FILENO, "", true, STDOUT_FILENO, report_fd);
     else
-        redirect(STDERR_FILENO, strings[KEEPER_STRING_STDERR], program->plan->appends[1], stderr_fd,
+        redirect(STDERR_FILENO, strings[KEEPER_STRING_STDERR], plan->appends[1], stderr_fd,
                  report_fd);
 
     /* Without either, the program would run and be held to nothing. */

@@ -6,7 +6,6 @@
  * most MAX_READ_BYTES at a time; of a job that prints more, the oldest part is passed over.
  */
 #include <fcntl.h>
-#include <grp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -16,6 +15,7 @@
 #include "policy/progress.h"
 #include "util/error.h"
 #include "util/fd.h"
+#include "util/identity.h"
 #include "util/json.h"
 
 #define N_OUTPUTS 2
@@ -59,12 +59,9 @@ static bool become_user(const json_t *plan)
     gid_t gid = (gid_t)json_get_int(plan, "gid");
     g_autofree gid_t *groups = g_new(gid_t, json_array_size(list));
 
-    if (uid == geteuid())
-        return true;
     for (size_t i = 0; i < json_array_size(list); i++)
         groups[i] = (gid_t)json_integer_value(json_array_get(list, i));
-    return setgroups(json_array_size(list), groups) == 0 && setresgid(gid, gid, gid) == 0 &&
-           setresuid(uid, uid, uid) == 0;
+    return identity_assume(uid, gid, groups, json_array_size(list));
 }
 
 /* Only a regular file: reading a pipe or a terminal would take its data from someone else. */
