@@ -27,8 +27,10 @@ Ending ending_from_record(Job *job, const KeeperRecord *record, bool machine_res
     job->ended_at = (double)record->ended_at_us / G_USEC_PER_SEC;
     if (record->lost_output_bytes > 0)
         job_warn(job, WARNING_LOST_OUTPUT,
-                 "up to %s of its output could not be written to the state folder",
-                 size_format(record->lost_output_bytes).text);
+                 "up to %s of its output could not be written to the state folder: %s",
+                 size_format(record->lost_output_bytes).text,
+                 record->reached_max_log ? "its log reached max_log; send so much to a file with -o"
+                                         : "the disk was full, or nearly so");
 
     switch (record->cause) {
     case KEEPER_CAUSE_CANCELLED:

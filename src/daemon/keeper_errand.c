@@ -29,7 +29,8 @@ bool keeper_errand_start(KeeperErrand *errand, const Daemon *daemon, const Job *
     };
     int ends[2];
 
-    auto_fd int plan = keeper_plan_write(head, launch, strings, (char **)argv, env, error);
+    auto_fd int plan =
+        keeper_plan_write(head, daemon->config, launch, strings, (char **)argv, env, error);
     if (plan < 0)
         return false;
     auto_fd int log = job_file_append(daemon->config, job->id, JOB_FILE_END_LOG, job->uid, error);

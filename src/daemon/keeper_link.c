@@ -60,7 +60,7 @@ static int write_job_plan(const Daemon *daemon, const Job *job, const Launch *la
         [KEEPER_STRING_INTERPOSER] = page ? daemon->interposer : NULL,
     };
 
-    return argv ? keeper_plan_write(head, launch, strings, argv, env, error) : -1;
+    return argv ? keeper_plan_write(head, daemon->config, launch, strings, argv, env, error) : -1;
 }
 
 /* The record gets its full size now, so that the keeper can write its result on a full disk. */

@@ -17,8 +17,8 @@ static void append_string(GString *plan, const char *string)
     g_string_append_c(plan, '\0');
 }
 
-int keeper_plan_write(KeeperPlan head, const Launch *launch, const char *const *strings,
-                      char **argv, char **env, GError **error)
+int keeper_plan_write(KeeperPlan head, const Config *config, const Launch *launch,
+                      const char *const *strings, char **argv, char **env, GError **error)
 {
     head.version = KEEPER_PLAN_VERSION;
     head.gid = launch->gid;
@@ -26,6 +26,8 @@ int keeper_plan_write(KeeperPlan head, const Launch *launch, const char *const *
     head.n_groups = launch->groups->len;
     head.n_args = g_strv_length(argv);
     head.n_variables = g_strv_length(env);
+    head.max_log_bytes = config->max_log_bytes;
+    head.min_free_bytes = config->min_free_bytes;
     head.limits = launch->limits;
 
     g_autoptr(GString) plan = g_string_new_len((const char *)&head, sizeof head);

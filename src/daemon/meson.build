@@ -29,7 +29,8 @@ executable('fairslice-daemon', queue_sources,
     install_rpath: private_rpath)
 
 # It needs libc alone, and a search path would slow every job's start.
-executable('fairslice-keeper', 'keeper/main.c', 'keeper/processes.c', 'keeper/program.c',
+executable('fairslice-keeper',
+    'keeper/logs.c', 'keeper/main.c', 'keeper/processes.c', 'keeper/program.c',
     dependencies: proc_dep,
     install: true,
     install_dir: private_dir)

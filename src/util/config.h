@@ -47,6 +47,8 @@ typedef struct {
     double keep_logs_s; /* likewise */
     int host_cpus;      /* that jobs may book; by default the machine's */
     uint64_t host_mem_bytes;
+    uint64_t max_log_bytes;  /* for each job */
+    uint64_t min_free_bytes; /* that logs leave on their disk; 0 to go by its size */
     uint64_t max_request_bytes;
     uint64_t max_buffered_bytes;
     GPtrArray *sections; /* ConfigSection, in the file's order; see daemon/accounts.h */

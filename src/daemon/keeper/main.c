@@ -17,13 +17,13 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include "daemon/keeper/logs.h"
 #include "daemon/keeper/processes.h"
 #include "daemon/keeper/program.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/proc.h"
 
-#define N_STREAMS 2
 #define NEVER INT64_MAX
 /* For processes that are still there when the program has ended by itself. */
 #define STRAGGLER_GRACE_NS (2 * NS_PER_S)
@@ -41,6 +41,7 @@
 typedef struct {
     Program program;
     KeeperRecord record;
+    Logs logs;
     int signal_fd;
     int report_fd;
     int output_fds[N_STREAMS];
@@ -133,8 +134,9 @@ static bool relay(Keeper *keeper, int stream)
 
     if (length == 0)
         fd_close(&keeper->output_fds[stream]);
-    if (length > 0 && !fd_write_all(KEEPER_FD_STDOUT_LOG + stream, piece, (size_t)length))
-        keeper->record.lost_output_bytes += (uint64_t)length;
+    if (length > 0)
+        logs_write(&keeper->logs, keeper->program.plan, &keeper->record, stream, piece,
+                   (size_t)length);
     return length > 0;
 }
 

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/resource.h>
 
@@ -21,7 +22,7 @@ enum {
     KEEPER_FD_END,
 };
 
-#define KEEPER_PLAN_VERSION 2
+#define KEEPER_PLAN_VERSION 3
 #define KEEPER_N_LIMITS 16
 
 typedef struct {
@@ -48,6 +49,8 @@ typedef struct {
     int32_t warning_signal; /* 0 for none */
     int64_t warning_lead_ns;
     uint64_t mem_limit_bytes; /* 0 for none */
+    uint64_t max_log_bytes;
+    uint64_t min_free_bytes; /* on the logs' disk; 0 to go by its size */
     KeeperLimits limits;
 } KeeperPlan;
 
@@ -101,7 +104,8 @@ typedef struct {
     int32_t wait_status;
     uint32_t n_restarts; /* the job's, which tells this record from an earlier start's */
     uint64_t mem_bytes;  /* for KEEPER_CAUSE_MEMORY */
-    uint32_t spare[18];
+    bool reached_max_log;
+    uint8_t spare[71];
     char message[384]; /* for KEEPER_CAUSE_NO_START */
 } KeeperRecord;
 

@@ -1,0 +1,44 @@
+"""Output cannot fill the state folder's disk, and a disk that is full anyway harms no job."""
+
+import re
+import resource
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import MIB, wait_until
+
+NOTE = "\nfairslice: the job goes on, but its output is dropped"
+
+
+def refuse_writes(fs):
+    """To the daemon, this is a full disk. Returns a function that makes room again."""
+    limits = resource.prlimit(fs.daemon.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(fs.daemon.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    return lambda: resource.prlimit(fs.daemon.pid, resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_log_stops_at_max_log_over_all_tries_and_the_job_goes_on(daemon):
+    fs = daemon("v100:1", config="max_log = 1M")
+    script = "head -c 768K /dev/zero && exit $((1 - FAIRSLICE_RESTART_COUNT))"
+    job = fs.submit("--retries", 1, "--wrap", script)
+    ended = fs.wait(job)
+    assert ended["state"] == "completed"
+    assert re.search("512 KiB of its output .* max_log", ended["warnings"][0])
+    assert fs.logs(job).startswith("\0" * MIB + NOTE) and len(fs.logs(job)) < MIB + 200
+
+    fs.cli("wait", fs.submit("-o", "own", "head", "-c", "2M", "/dev/zero"))
+    assert (fs.work / "own").stat().st_size == 2 * MIB
+
+
+@pytest.mark.parametrize("times_free, kept", [(1.5, 64 << 10), (4, 0)])
+def test_logs_leave_min_free_to_the_store_but_short_ones_get_half(sandbox, times_free, kept):
+    floor = int(times_free * shutil.disk_usage(sandbox.root).free) // MIB
+    fs = sandbox.start_daemon("v100:1", config=f"min_free = {floor}M")
+    job = fs.submit("head", "-c", "3M", "/dev/zero")
+    ended = fs.wait(job)
+    assert ended["state"] == "completed" and "disk was full" in ended["warnings"][0]
+    assert fs.logs(job).startswith("\0" * kept + NOTE) and len(fs.logs(job)) < kept + 200
