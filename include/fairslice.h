@@ -11,7 +11,8 @@
 
 /*
  * Says that @done of the whole job's @total steps are finished, in any unit. It takes a few
- * microseconds, may be called from any thread, and keeps errno. Call it from one rank only.
+ * microseconds, may be called from any thread, and keeps errno. A report that cannot be written,
+ * as on a full disk, is dropped. Call it from one rank only.
  */
 static inline void fairslice_progress(double done, double total)
 {

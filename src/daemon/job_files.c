@@ -19,7 +19,7 @@ static const struct {
     [JOB_FILE_STDOUT] = {"logs", ".out"},       [JOB_FILE_STDERR] = {"logs", ".err"},
     [JOB_FILE_COMMANDS] = {"keepers", ".fifo"}, [JOB_FILE_RECORD] = {"keepers", ".record"},
     [JOB_FILE_END_LOG] = {"logs", ".end"},      [JOB_FILE_SCRIPT] = {"keepers", ".script"},
-    [JOB_FILE_PAGE] = {NULL, ".page"},          [JOB_FILE_PROGRESS] = {"keepers", ".progress"},
+    [JOB_FILE_PAGE] = {NULL, ".page"},          [JOB_FILE_PROGRESS] = {NULL, ".progress"},
 };
 
 static char *folder_of(const Config *config, JobFile file)

@@ -42,3 +42,30 @@ def test_logs_leave_min_free_to_the_store_but_short_ones_get_half(sandbox, times
     ended = fs.wait(job)
     assert ended["state"] == "completed" and "disk was full" in ended["warnings"][0]
     assert fs.logs(job).startswith("\0" * kept + NOTE) and len(fs.logs(job)) < kept + 200
+
+
+@pytest.mark.parametrize("env", [{}, {"FAIRSLICE_PROGRESS": "/dev/full"},
+                                 {"FAIRSLICE_PROGRESS": "report"}])
+def test_the_manuals_progress_examples_survive_a_full_disk(sandbox, env):
+    manual = (Path(__file__).parents[2] / "docs" / "progress.md").read_text()
+    examples = dict(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL))
+    for argv in (["sh", "-euc", "step=1 steps=2\n" + examples["sh"]],
+                 [sys.executable, "-Sc",
+                  "import contextlib, os\nstep, steps = 1, 2\n" + examples["python"]]):
+        child = sandbox.spawn(argv, env=env)
+        assert (child.communicate(), child.returncode) == (("", ""), 0)
+    if "report" in env.values():
+        assert (sandbox.work / "report").read_text() == "1/2\n" * 2
+
+
+def test_a_progress_file_has_room_ahead_and_sheds_its_past(daemon):
+    fs = daemon("v100:1")
+    gate = fs.gate()
+    job = fs.submit("--wrap", f"{gate.shell}; yes 1/4 | head -c 4M >> $FAIRSLICE_PROGRESS; "
+                              "echo 2/4 >> $FAIRSLICE_PROGRESS; sleep 600")
+    file = fs.state / "pages" / f"{job}.progress"
+    wait_until(lambda: file.exists() and file.stat().st_blocks > 0)
+    assert file.stat().st_size == 0
+    gate.open()
+    fs.wait_for(job, lambda now: now["progress"] == 0.5)
+    wait_until(lambda: file.stat().st_blocks * 512 < MIB)

@@ -99,7 +99,7 @@ def test_only_the_documented_variables_are_added(daemon):
         "CUDA_VISIBLE_DEVICES": "0,1", "CUDA_DEVICE_ORDER": "PCI_BUS_ID", "PYTHONUNBUFFERED": "1",
         "FAIRSLICE_JOB_ID": "1", "FAIRSLICE_JOB_NAME": "mine", "FAIRSLICE_JOB_PORT": port,
         "MASTER_PORT": port, "PET_MASTER_PORT": port, "FAIRSLICE_RESTART_COUNT": "0",
-        "FAIRSLICE_PROGRESS": f"{fs.state}/keepers/1.progress",
+        "FAIRSLICE_PROGRESS": f"{fs.state}/pages/1.progress",
         "FAIRSLICE_PAGE": f"{fs.state}/pages/1.page",
         "LD_PRELOAD": f"{fs.private}/libfairslice-interpose.so",
         "SITE": "lab", "PATH": f"/opt/lab:{fs.env['PATH']}",

@@ -2,8 +2,9 @@
  * fairslice-reader follows one job's output and progress file, and reports its pace.
  *
  * It is a process of its own because it opens files that the user named: it must have that user's
- * rights and no more, and a hung file server must stop nothing else. It only ever reads, and at
- * most MAX_READ_BYTES at a time; of a job that prints more, the oldest part is passed over.
+ * rights and no more, and a hung file server must stop nothing else. It changes no output, and
+ * reads at most MAX_READ_BYTES at a time; of a job that prints more, the oldest part is passed
+ * over.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -21,6 +22,8 @@
 #define N_OUTPUTS 2
 #define MAX_READ_BYTES (1 << 20)
 #define FILE_TAIL_BYTES 512
+#define FILE_RESERVE_BYTES (16 << 10)
+#define FILE_MAX_BYTES (256 << 10)
 /* It looks about a hundred times in the time that the job has run so far, within these bounds. */
 #define LOOKS_PER_AGE 100
 #define MIN_INTERVAL_MS 20
@@ -40,6 +43,7 @@ typedef struct {
     double looked_at;
     double written_at; /* when what this look has found was written */
     bool skips_old;
+    off_t reserved_end; /* of the room that was last asked for in the progress file */
     Source file;
     Source outputs[N_OUTPUTS];
     Progress progress;
@@ -109,6 +113,28 @@ static void read_output(Reader *reader, Source *output)
     }
 }
 
+/*
+ * Keeps room ahead of a job that appends, in case the disk fills, and frees what lies far behind,
+ * as the file is usually in memory. Neither changes its size or its last lines, and either may
+ * fail.
+ */
+static void tend_file(Reader *reader, const struct stat *status)
+{
+    off_t size = status->st_size;
+
+    if (reader->reserved_end > size + FILE_RESERVE_BYTES / 2 &&
+        reader->reserved_end <= size + FILE_RESERVE_BYTES * 2)
+        return;
+    reader->reserved_end = size + FILE_RESERVE_BYTES;
+
+    auto_fd int fd = open(reader->file.path, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    if (size > FILE_MAX_BYTES)
+        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, size - FILE_RESERVE_BYTES);
+    fallocate(fd, FALLOC_FL_KEEP_SIZE, size, FILE_RESERVE_BYTES);
+}
+
 /* Returns -1 if the file holds no report. It is opened anew, as the job may have replaced it. */
 static double read_file(Reader *reader)
 {
@@ -116,8 +142,9 @@ static double read_file(Reader *reader)
     struct stat status;
 
     fd_close(&reader->file.fd);
-    if (!look_at(&reader->file, &status) || status.st_size == 0)
+    if (!look_at(&reader->file, &status))
         return -1;
+    tend_file(reader, &status);
 
     off_t start = MAX(status.st_size - FILE_TAIL_BYTES, 0);
     ssize_t length = pread(reader->file.fd, tail, (size_t)(status.st_size - start), start);
