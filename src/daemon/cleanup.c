@@ -19,8 +19,17 @@ struct Cleanup {
 
 static bool is_needed(const Daemon *daemon, int64_t id)
 {
-    return id &&
-           (queue_find(daemon->queue, id) || dependents_need(queue_dependents(daemon->queue), id));
+    return id && dependents_need(queue_dependents(daemon->queue), id);
+}
+
+/* Returns 0 if the job has not ended. Memory is ahead of the store, for long if the disk is full.
+ */
+static double find_end(const Daemon *daemon, const Job *live, double stored_at, bool *has_command)
+{
+    if (!live)
+        return stored_at;
+    *has_command = live->has_end_command || daemon->config->on_job_end;
+    return job_has_ended(live) ? live->ended_at : 0;
 }
 
 /* Removes logs, which makes room for the commit on a full disk, and lists the jobs that may go. */
@@ -41,15 +50,19 @@ static bool scan(Daemon *daemon, Sweep *sweep, GArray *doomed, GError **error)
     sweep->below_id = 0;
     while ((result = sqlite3_step(query)) == SQLITE_ROW) {
         int64_t id = sweep->below_id = sqlite3_column_int64(query, 0);
-        double ended_at = sqlite3_column_double(query, 3);
+        int64_t array_id = sqlite3_column_int64(query, 1);
+        const Job *live = queue_find(daemon->queue, array_id ? array_id : id);
+        bool has_command = sqlite3_column_int(query, 4);
+        double ended_at = find_end(daemon, live, sqlite3_column_double(query, 3), &has_command);
 
-        if (ended_at == 0 || sqlite3_column_int(query, 4) ||
+        /* An end command may read the log, but on a full disk it waits for the log's room. */
+        if (ended_at == 0 || (has_command && !queue_hindrance(daemon->queue)) ||
             (sweep->is_for_one_user && sqlite3_column_int64(query, 2) != sweep->uid))
             continue;
 
         bool goes = ended_at < sweep->jobs_ended_before && !is_needed(daemon, id) &&
-                    !is_needed(daemon, sqlite3_column_int64(query, 1));
-        if (goes)
+                    !is_needed(daemon, array_id);
+        if (goes && !live && !has_command)
             g_array_append_val(doomed, id);
         if (goes || (ended_at < sweep->logs_ended_before && ended_at >= sweep->logs_ended_after))
             sweep->n_logs += job_files_remove_logs(daemon->config, id);

@@ -1,7 +1,8 @@
 /*
  * Removes old jobs and their logs. It leaves a job that another depends on or whose end command is
  * still to run, and the tasks of an array that has not ended. Files that users named are never
- * touched. Usage and run times are in tables of their own, and stay.
+ * touched. A job whose end is unsaved loses only its logs. Usage and run times are in tables of
+ * their own, and stay.
  */
 #pragma once
 

@@ -90,14 +90,29 @@ void call_watch(const Call *call)
     watches_add(call->daemon->server->watches, call);
 }
 
+/* A failed commit drops new jobs. Changes to the others stay in force, and are tried again. */
+static void send_unsaved(const Call *call, const GError *failure)
+{
+    g_autoptr(GError) error = g_error_copy(failure);
+
+    if (queue_find(call->daemon->queue, call->job_id))
+        g_prefix_error(&error,
+                       "the change to job %" G_GINT64_FORMAT
+                       " holds, but a restart would undo it until it can be saved: ",
+                       call->job_id);
+    send_error(call->request, error);
+}
+
 static void answer_deferred(Server *server, const GError *failure)
 {
     for (unsigned i = 0; i < server->deferred->len; i++) {
         const Call *call = &g_array_index(server->deferred, Call, i);
         g_autoptr(GError) error = NULL;
 
-        if (failure || !api_show_job(call, &error))
-            send_error(call->request, failure ? failure : error);
+        if (failure)
+            send_unsaved(call, failure);
+        else if (!api_show_job(call, &error))
+            send_error(call->request, error);
     }
     g_array_set_size(server->deferred, 0);
 }
@@ -258,7 +273,8 @@ void server_free(Server *server)
     g_autoptr(GError) error = NULL;
 
     error_set(&error, ERROR_UNAVAILABLE, "the daemon is stopping");
-    answer_deferred(server, error);
+    for (unsigned i = 0; i < server->deferred->len; i++)
+        send_error(g_array_index(server->deferred, Call, i).request, error);
     queue_observe(server->daemon->queue, NULL, NULL);
     watches_free(server->watches);
     unlink(server->daemon->config->socket);

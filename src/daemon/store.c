@@ -43,8 +43,15 @@ struct Store {
 
 bool store_fail(const Store *store, const char *action, GError **error)
 {
-    return fail(error, ERROR_UNAVAILABLE, "cannot %s %s: %s", action, store->path,
-                sqlite3_errmsg(store->db));
+    int code = sqlite3_extended_errcode(store->db);
+    /* SQLite takes an exceeded quota for an error in writing. */
+    bool lacks_room = code == SQLITE_FULL || code == SQLITE_IOERR_WRITE;
+
+    return fail(error, ERROR_UNAVAILABLE, "cannot %s %s: %s%s", action, store->path,
+                sqlite3_errmsg(store->db),
+                lacks_room ? "; make room on that disk, as with 'fairslice clean --logs' (an "
+                             "administrator can add --all-users)"
+                           : "");
 }
 
 static bool execute(Store *store, const char *sql)

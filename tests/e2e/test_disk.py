@@ -69,3 +69,38 @@ def test_a_progress_file_has_room_ahead_and_sheds_its_past(daemon):
     gate.open()
     fs.wait_for(job, lambda now: now["progress"] == 0.5)
     wait_until(lambda: file.stat().st_blocks * 512 < MIB)
+
+
+@pytest.mark.parametrize("clean", [["clean"], ["clean", "--logs"]])
+def test_clean_removes_the_logs_of_jobs_whose_end_is_unsaved(daemon, clean):
+    fs = daemon("v100:1")
+    gate = fs.gate()
+    flood = ["-G", 0, "--wrap", f"echo up; {gate.shell}"]
+    running = fs.submit("-G", 0, "--wrap", "echo up; sleep 600")
+    job, array = fs.submit("--on-end", "touch ended", *flood), fs.submit("-a", "1-2", *flood)
+    for each in (running, job, array + 1, array + 2):
+        fs.wait_for_output(each, "up")
+    make_room = refuse_writes(fs)
+    gate.open()
+    fs.cli("wait", job, array)
+    refusal = fs.cli("submit", "true", status=1).stderr
+    assert "fairslice clean --logs" in refusal and "holds" not in refusal
+    assert "0 jobs and 3 logs" in fs.cli(*clean).stdout
+    assert [log.name for log in (fs.state / "logs").iterdir()] == [f"{running}.out"]
+    make_room()
+    wait_until((fs.work / "ended").exists)
+
+
+def test_a_change_that_cannot_be_saved_says_that_it_holds(daemon):
+    fs = daemon("v100:1")
+    first, second = (fs.submit("--hold", "sleep", 600) for _ in range(2))
+    make_room = refuse_writes(fs)
+    for command in (["cancel", first], ["release", second], ["hold", second],
+                    ["update", second, "-J", "new"]):
+        assert f"the change to job {command[1]} holds, but a restart would undo it" in \
+            fs.cli(*command, status=1).stderr
+    make_room()
+    fs.run("true")
+    fs.stop_daemon(signal.SIGKILL)
+    fs.resume_daemon()
+    assert (fs.show(first)["state"], fs.show(second)["name"]) == ("cancelled", "new")
