@@ -42,6 +42,11 @@ Ending ending_from_record(Job *job, const KeeperRecord *record, bool machine_res
                         g_strdup_printf("reached its time limit of %s",
                                         duration_format(job->request.time_limit_s).text),
                         AGAIN_NEVER};
+    case KEEPER_CAUSE_WARNING:
+        return (Ending){JOB_TIMEOUT,
+                        g_strdup_printf("ended by its --signal, before its time limit of %s",
+                                        duration_format(job->request.time_limit_s).text),
+                        AGAIN_NEVER};
     case KEEPER_CAUSE_MEMORY:
         return (Ending){JOB_FAILED,
                         g_strdup_printf("it used %s of host memory, over its --mem of %s",
@@ -62,7 +67,8 @@ Ending ending_from_record(Job *job, const KeeperRecord *record, bool machine_res
     /* A shutdown signals all processes, and may reach the program before its keeper. */
     if (machine_restarted && (job->exit_code == 128 + SIGTERM || job->exit_code == 128 + SIGKILL))
         return (Ending){JOB_FAILED, g_strdup(MACHINE_RESTARTED), AGAIN_IF_RESTARTABLE};
-    return (Ending){JOB_FAILED, describe_status(status), AGAIN_IF_RETRIES};
+    return (Ending){JOB_FAILED, describe_status(status),
+                    record->followed_interrupt ? AGAIN_NEVER : AGAIN_IF_RETRIES};
 }
 
 Ending ending_without_result(const KeeperRecord *record, bool machine_restarted)
@@ -75,13 +81,18 @@ Ending ending_without_result(const KeeperRecord *record, bool machine_restarted)
                     AGAIN_IF_RETRIES};
 }
 
-bool ending_grants_restart(Job *job, const Ending *ending)
+bool ending_grants_restart(Job *job, Ending *ending)
 {
     bool is_retry = ending->again == AGAIN_IF_RETRIES && job->n_retries < job->request.retries;
 
-    if (job->is_unwanted ||
-        !(is_retry || (ending->again == AGAIN_IF_RESTARTABLE && job->request.restartable)))
+    if (!is_retry && !(ending->again == AGAIN_IF_RESTARTABLE && job->request.restartable))
         return false;
+    if (job->is_unwanted) {
+        g_free(ending->reason);
+        *ending =
+            (Ending){JOB_CANCELLED, g_strdup("cancelled before it started again"), AGAIN_NEVER};
+        return false;
+    }
     job->n_retries += is_retry;
     job->n_restarts++;
     job_warn(job, WARNING_RESTARTED, "it was queued again %u time%s; the last cause: %s",

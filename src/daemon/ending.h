@@ -23,5 +23,8 @@ Ending ending_from_record(Job *job, const KeeperRecord *record, bool machine_res
 /* For a job whose keeper was killed, or went down with the machine. */
 Ending ending_without_result(const KeeperRecord *record, bool machine_restarted);
 
-/* Returns whether the job is to be queued again. If so, it counts that and says it in a warning. */
-bool ending_grants_restart(Job *job, const Ending *ending);
+/*
+ * Returns whether the job is to be queued again. If so, it counts that and says it in a warning. If
+ * only a cancel prevents it, that becomes the @ending.
+ */
+bool ending_grants_restart(Job *job, Ending *ending);

@@ -94,7 +94,7 @@ struct Job {
     bool is_new;          /* it was never committed */
     bool is_unsaved;
     bool is_watched;   /* a client has waited for its end */
-    bool is_unwanted;  /* it was told to stop, so it is not started again */
+    bool is_unwanted;  /* it was cancelled, so it is not started again */
     unsigned revision; /* grows whenever its state, or its reason for waiting, changes */
     Decision decision; /* placement's latest, while it is pending */
     Run *run;          /* owned by runner.c; NULL when no keeper of ours runs it */

@@ -54,9 +54,10 @@ bool keeper_errand_start(KeeperErrand *errand, const Daemon *daemon, const Job *
 
 KeeperRecord keeper_errand_result(const KeeperErrand *errand)
 {
-    KeeperRecord record;
+    KeeperRecord record = {0};
 
-    if (pread(errand->record_fd, &record, sizeof record, 0) != sizeof record)
+    /* It is short unless it has a message. */
+    if (pread(errand->record_fd, &record, sizeof record, 0) < 0)
         record = (KeeperRecord){.phase = KEEPER_UNSTARTED};
     record.message[sizeof record.message - 1] = '\0';
     return record;

@@ -140,6 +140,15 @@ void keeper_link_send(const KeeperLink *link, KeeperCommand command)
     fd_write_all(link->fd, &command, sizeof command);
 }
 
+void keeper_link_mark_unwanted(const Config *config, const Job *job)
+{
+    g_autofree char *path = job_file_path(config, job->id, JOB_FILE_RECORD);
+    auto_fd int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0 || pwrite(fd, &(bool){true}, 1, offsetof(KeeperRecord, is_unwanted)) != 1)
+        say("cannot note the cancel in %s: %s", path, g_strerror(errno));
+}
+
 bool keeper_link_read_record(const Config *config, const Job *job, KeeperRecord *record,
                              GError **error)
 {

@@ -19,6 +19,9 @@ bool keeper_link_find(KeeperLink *link, const Config *config, int64_t id, GError
 
 void keeper_link_send(const KeeperLink *link, KeeperCommand command);
 
+/* Notes a cancel in the record, whatever the keeper is doing, and even on a full disk. */
+void keeper_link_mark_unwanted(const Config *config, const Job *job);
+
 /* Reads the record of the job's latest start. Where there is none, the phase is KEEPER_UNSTARTED.
  */
 bool keeper_link_read_record(const Config *config, const Job *job, KeeperRecord *record,

@@ -108,6 +108,7 @@ static void settle(evutil_socket_t fd, short events, void *data)
         evtimer_add(run->recheck, &RECHECK_DELAY);
         return;
     }
+    job->is_unwanted |= record.is_unwanted;
     if (record.phase == KEEPER_ENDED)
         conclude(run, ending_from_record(job, &record, machine_restarted));
     else if (machine_restarted)
@@ -249,9 +250,16 @@ void runner_release_all(Daemon *daemon)
 
 void runner_stop(Job *job, KeeperVerb verb)
 {
-    job->is_unwanted = true;
-    if (job->run && job->run->keeper.fd >= 0)
-        keeper_link_send(&job->run->keeper, (KeeperCommand){.verb = verb});
+    const Run *run = job->run;
+    bool has_keeper = run->keeper.fd >= 0 && !evtimer_pending(run->recheck, NULL);
+
+    if (has_keeper)
+        keeper_link_send(&run->keeper, (KeeperCommand){.verb = verb});
+    /* Only a keeper can tell what came of an interrupt. */
+    if (verb == KEEPER_CANCEL || !has_keeper) {
+        job->is_unwanted = true;
+        keeper_link_mark_unwanted(run->daemon->config, job);
+    }
 }
 
 void runner_apply_request(const Job *job)

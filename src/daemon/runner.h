@@ -13,7 +13,7 @@ bool runner_adopt_all(Daemon *daemon, GError **error);
 /* Lets go of all running jobs, which run on. */
 void runner_release_all(Daemon *daemon);
 
-/* Cancels or interrupts a running job. Whatever comes of that, it is not started again. */
+/* Cancels or interrupts a job that has a run. After a cancel, no daemon starts it again. */
 void runner_stop(Job *job, KeeperVerb verb);
 
 /* Puts a running job's weight and time limit, and its user's weight, into force as they now are. */

@@ -1,11 +1,12 @@
 """Warnings before the time limit, the memory limit, retries, and the commands that follow a job."""
 
+import os
 import signal
 import sys
 
 import pytest
 
-from harness import wait_until
+from harness import TIMEOUT_S, wait_until
 
 # Fills `size` MiB, forks `n_children` that share them, and sleeps for `then` seconds.
 FILL = """
@@ -92,6 +93,59 @@ def test_run_shows_every_try_and_a_stopped_job_is_not_tried_again(fs):
     late = fs.submit("--retries", 9, "-t", "0.1s", "sleep", 600)
     assert [(job["state"], job["restarts"]) for job in (fs.show(cancelled), fs.wait(late))] == \
         [("cancelled", 0), ("timeout", 0)]
+
+
+@pytest.mark.parametrize("program",
+                         [["sleep", 600], ["--wrap", "trap 'exit 138' USR1; sleep 9 & wait"]])
+def test_death_by_the_warning_is_a_timeout_and_is_final(fs, program):
+    job = fs.wait(fs.submit("-t", "600.3s", "--signal", "USR1@600", "--retries", 2,
+                            "--restartable", *program))
+    assert (job["state"], job["exit_code"], job["restarts"]) == ("timeout", 138, 0)
+    assert "--signal" in job["reason"]
+
+
+def test_the_warnings_signal_from_elsewhere_is_a_failure(fs):
+    job = fs.wait(fs.submit("-t", "1h", "--signal", "USR1", "--retries", 1, "--wrap",
+                            "kill -USR1 $$"))
+    assert (job["state"], job["restarts"]) == ("failed", 1)
+
+
+def test_a_cancel_after_the_program_has_failed_outlasts_the_daemon(fs):
+    gate = fs.gate()
+    job = fs.submit("--retries", 3, "--wrap",
+                    f"(trap 'echo straggling' TERM; touch up; {gate.shell}) & "
+                    "until [ -e up ]; do sleep 0.01; done; exit 1")
+    fs.wait_for_output(job, "straggling")
+    (keeper,) = fs.processes("fairslice-keeper")
+    os.kill(keeper, signal.SIGSTOP)
+    record = fs.state / "keepers" / f"{job}.record"
+    before = record.read_bytes()
+    fs.popen("cancel", job)
+    wait_until(lambda: record.read_bytes() != before, "the cancel to be recorded")
+    fs.stop_daemon(signal.SIGKILL)
+    gate.open()
+    os.kill(keeper, signal.SIGCONT)
+    wait_until(lambda: not fs.processes("fairslice-keeper"))
+    fs.resume_daemon()
+    ended = fs.wait(job)
+    assert (ended["state"], ended["restarts"]) == ("cancelled", 0)
+
+
+@pytest.mark.parametrize("trap, grace, restarts",
+                         [("''", "1h", 1), (":", "0.01s", 1), ("'exit 1'", "1h", 0)])
+def test_only_an_interrupt_that_ends_the_job_stops_its_retries(daemon, trap, grace, restarts):
+    fs = daemon("v100:1", config=f"kill_grace = {grace}")
+    gate = fs.gate()
+    witness = ("import signal as s, time; s.signal(2, lambda *_: print('got it') or exit()); "
+               "print('up'); time.sleep(600)")
+    run = fs.popen("run", "--retries", 1, "sh", "-c",
+                   f'trap {trap} INT; [ -e {gate.path} ] || "$@"; {gate.shell}; sleep 0.1; exit 1',
+                   "sh", sys.executable, "-S", "-c", "from sys import exit; " + witness)
+    assert run.stdout.readline() == "up\n"
+    run.send_signal(signal.SIGINT)
+    assert run.stdout.readline() == "got it\n"
+    gate.open()
+    assert (run.wait(TIMEOUT_S), fs.show(1)["restarts"]) == (1, restarts)
 
 
 def test_end_commands_get_the_result_once_for_a_job_or_an_array(daemon):

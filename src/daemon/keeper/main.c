@@ -49,16 +49,25 @@ typedef struct {
     int64_t started_ns;
     int64_t warning_ns;
     int64_t memory_check_ns;
+    int64_t interrupt_expires_ns; /* a later end is not put down to it */
     bool was_over_memory;
     bool is_stopping;
     bool program_has_ended;
+    bool was_warned;
     bool was_interrupted;
 } Keeper;
 
 static bool save_record(const Keeper *keeper)
 {
-    return pwrite(KEEPER_FD_RECORD, &keeper->record, sizeof keeper->record, 0) ==
-           sizeof keeper->record;
+    const ssize_t length = offsetof(KeeperRecord, is_unwanted);
+
+    return pwrite(KEEPER_FD_RECORD, &keeper->record, length, 0) == length;
+}
+
+static bool save_message(const KeeperRecord *record)
+{
+    return pwrite(KEEPER_FD_RECORD, record->message, sizeof record->message,
+                  offsetof(KeeperRecord, message)) == sizeof record->message;
 }
 
 static void stop(Keeper *keeper, KeeperCause cause, int64_t grace_ns)
@@ -83,6 +92,7 @@ static void set_time_limit(Keeper *keeper, int64_t limit_ns)
     if (keeper->is_stopping || deadline_ns == keeper->deadline_ns)
         return;
     keeper->deadline_ns = deadline_ns;
+    keeper->was_warned = false;
     keeper->warning_ns =
         limit_ns && plan->warning_signal ? deadline_ns - plan->warning_lead_ns : NEVER;
 }
@@ -120,6 +130,7 @@ static bool reap(Keeper *keeper)
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
         if (pid == keeper->record.program_pid && !keeper->program_has_ended) {
             keeper->record.wait_status = status;
+            keeper->record.followed_interrupt = clock_now_ns() < keeper->interrupt_expires_ns;
             keeper->program_has_ended = true;
         }
     }
@@ -140,6 +151,18 @@ static bool relay(Keeper *keeper, int stream)
     return length > 0;
 }
 
+static void interrupt(Keeper *keeper)
+{
+    if (keeper->program_has_ended) {
+        keeper->record.followed_interrupt = true;
+        return;
+    }
+    keeper->was_interrupted = true;
+    if (!process_ignores(keeper->record.program_pid, SIGINT))
+        keeper->interrupt_expires_ns = clock_now_ns() + keeper->program.plan->grace_ns;
+    kill(-keeper->record.program_pid, SIGINT);
+}
+
 static void obey(Keeper *keeper)
 {
     KeeperCommand command;
@@ -151,10 +174,8 @@ static void obey(Keeper *keeper)
             stop(keeper, KEEPER_CAUSE_CANCELLED, grace_ns);
         if (command.verb == KEEPER_SET_TIME_LIMIT)
             set_time_limit(keeper, command.time_limit_ns);
-        if (command.verb == KEEPER_INTERRUPT && !keeper->program_has_ended) {
-            keeper->was_interrupted = true;
-            kill(-keeper->record.program_pid, SIGINT);
-        }
+        if (command.verb == KEEPER_INTERRUPT)
+            interrupt(keeper);
     }
     while (read(keeper->signal_fd, &info, sizeof info) == sizeof info) {
         if (info.ssi_signo == SIGTERM)
@@ -166,6 +187,7 @@ static void meet_deadline(Keeper *keeper)
 {
     if (clock_now_ns() >= keeper->warning_ns) {
         keeper->warning_ns = NEVER;
+        keeper->was_warned = true;
         processes_warn(keeper->program.plan->warning_signal, keeper->record.program_pid);
     }
     if (clock_now_ns() < keeper->deadline_ns)
@@ -266,17 +288,25 @@ static bool start(Keeper *keeper)
     return true;
 }
 
+/* A shell reports its child's death by a signal as an exit status. */
+static bool died_of(int status, int number)
+{
+    return WIFSIGNALED(status) ? WTERMSIG(status) == number : WEXITSTATUS(status) == 128 + number;
+}
+
 static void find_cause(Keeper *keeper)
 {
     KeeperRecord *record = &keeper->record;
     int status = record->wait_status;
-    bool obeyed_interrupt =
-        WIFSIGNALED(status) ? WTERMSIG(status) == SIGINT : WEXITSTATUS(status) == 128 + SIGINT;
+    bool is_unexplained = record->cause == KEEPER_CAUSE_NONE;
 
     if (read(keeper->report_fd, record->message, sizeof record->message - 1) > 0)
         record->cause = KEEPER_CAUSE_NO_START;
-    else if (record->cause == KEEPER_CAUSE_NONE && keeper->was_interrupted && obeyed_interrupt)
+    else if (is_unexplained && keeper->was_interrupted && died_of(status, SIGINT))
         record->cause = KEEPER_CAUSE_INTERRUPTED;
+    else if (is_unexplained && keeper->was_warned &&
+             died_of(status, keeper->program.plan->warning_signal))
+        record->cause = KEEPER_CAUSE_WARNING;
 }
 
 static void fail_to_start(KeeperRecord *record, const char *why)
@@ -315,7 +345,7 @@ int main(void)
     gettimeofday(&now, NULL);
     keeper.record.ended_at_us = now.tv_sec * INT64_C(1000000) + now.tv_usec;
     keeper.record.phase = KEEPER_ENDED;
-    if (!save_record(&keeper))
+    if ((*keeper.record.message && !save_message(&keeper.record)) || !save_record(&keeper))
         return EXIT_FAILURE;
     if (clock_now_ns() - keeper.started_ns > UNFLUSHED_RUN_NS && fsync(KEEPER_FD_RECORD) < 0)
         return EXIT_FAILURE;

@@ -58,12 +58,22 @@ void processes_signal(int number)
     proc_table_clear(&table);
 }
 
+static bool is_in_mask(pid_t pid, const char *key, int number)
+{
+    uint64_t mask = 0;
+
+    sum_lines(pid, "status", (const char *[]){key, NULL}, 16, &mask);
+    return mask >> (number - 1) & 1;
+}
+
+bool process_ignores(pid_t pid, int number)
+{
+    return is_in_mask(pid, "SigIgn:", number);
+}
+
 static bool handles(pid_t pid, int number)
 {
-    uint64_t caught = 0;
-
-    sum_lines(pid, "status", (const char *[]){"SigCgt:", NULL}, 16, &caught);
-    return caught >> (number - 1) & 1;
+    return is_in_mask(pid, "SigCgt:", number);
 }
 
 static bool has_handling_ancestor(const ProcTable *table, const Proc *proc, int number)

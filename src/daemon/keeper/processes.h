@@ -1,10 +1,12 @@
 /* The job's processes, which are the keeper's descendants. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 void processes_signal(int number);
+bool process_ignores(pid_t pid, int number);
 
 /*
  * Sends the signal to the outermost processes that have a handler for it, so that it gets past a

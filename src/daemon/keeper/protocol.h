@@ -90,6 +90,7 @@ typedef enum {
     KEEPER_CAUSE_TERMINATED, /* the keeper got SIGTERM, as at shutdown */
     KEEPER_CAUSE_NO_START,
     KEEPER_CAUSE_MEMORY,
+    KEEPER_CAUSE_WARNING, /* the signal before the time limit ended the program */
 } KeeperCause;
 
 /* Written in place and within one sector, so neither a crash nor a full disk can tear it. */
@@ -105,7 +106,9 @@ typedef struct {
     uint32_t n_restarts; /* the job's, which tells this record from an earlier start's */
     uint64_t mem_bytes;  /* for KEEPER_CAUSE_MEMORY */
     bool reached_max_log;
-    uint8_t spare[71];
+    bool followed_interrupt; /* the program ended soon after one, so it may have obeyed */
+    uint8_t spare[69];
+    bool is_unwanted; /* it was cancelled; the daemon writes this byte, and the keeper never does */
     char message[384]; /* for KEEPER_CAUSE_NO_START */
 } KeeperRecord;
 
