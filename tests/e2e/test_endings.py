@@ -178,3 +178,12 @@ def test_end_commands_that_had_to_wait_outlast_the_daemon(fs):
     fs.stop_daemon()
     fs.resume_daemon()
     assert sorted(map(int, lines_of(fs.work / "ran", 6))) == jobs
+
+
+def test_an_end_command_runs_in_the_root_folder_if_the_jobs_has_gone(fs):
+    (fs.work / "gone").mkdir()
+    job = fs.submit("--hold", "-D", "gone", "--on-end", f"pwd > {fs.work}/where", "true")
+    (fs.work / "gone").rmdir()
+    fs.cli("release", job)
+    assert "cannot enter the folder" in fs.cli("wait", job, status=126).stderr
+    assert lines_of(fs.work / "where", 1) == ["/"]

@@ -102,6 +102,17 @@ static void redirect(int target, const char *path, bool appends, int log_fd, int
         give_up(report_fd, EXIT_CANNOT_RUN, "write output to", *path ? path : "the log");
 }
 
+static void enter_folder(const Program *program, int log_fd, int report_fd)
+{
+    const char *folder = program->strings[KEEPER_STRING_FOLDER];
+
+    if (chdir(folder) == 0)
+        return;
+    if (!program->plan->folder_is_optional || chdir("/") < 0)
+        give_up(report_fd, EXIT_CANNOT_RUN, "enter the folder", folder);
+    dprintf(log_fd, "fairslice: running in /, as the job's folder cannot be entered\n");
+}
+
 void program_become(const Program *program, int stdout_fd, int stderr_fd, int report_fd)
 {
     const KeeperPlan *plan = program->plan;
@@ -118,8 +129,7 @@ void program_become(const Program *program, int stdout_fd, int stderr_fd, int re
     if (!identity_assume(plan->uid, plan->gid, program->groups, plan->n_groups))
         give_up(report_fd, EXIT_CANNOT_RUN, "become", "the job's user");
     umask(plan->umask);
-    if (chdir(strings[KEEPER_STRING_FOLDER]) < 0)
-        give_up(report_fd, EXIT_CANNOT_RUN, "enter the folder", strings[KEEPER_STRING_FOLDER]);
+    enter_folder(program, stdout_fd, report_fd);
 
     redirect(STDOUT_FILENO, strings[KEEPER_STRING_STDOUT], plan->appends[0], stdout_fd, report_fd);
     if (plan->merges_output)

@@ -46,7 +46,8 @@ typedef struct {
     int64_t time_limit_ns;  /* 0 for none */
     int64_t grace_ns;
     uint32_t appends[2]; /* to the named files for stdout and stderr, which are otherwise emptied */
-    int32_t warning_signal; /* 0 for none */
+    int32_t warning_signal;      /* 0 for none */
+    uint32_t folder_is_optional; /* if it cannot be entered, the program runs in / */
     int64_t warning_lead_ns;
     uint64_t mem_limit_bytes; /* 0 for none */
     uint64_t max_log_bytes;
