@@ -7,6 +7,7 @@
 
 #include "util/error.h"
 #include "util/fd.h"
+#include "util/places.h"
 
 #define SHORTEST_PAUSE_MS 2
 #define LONGEST_PAUSE_MS 100
@@ -29,6 +30,19 @@ void tail_clear(Tail *tail)
     tail->n_files = 0;
 }
 
+static bool fail_to_reach(const char *path, GError **error)
+{
+    int cause = errno;
+    g_autofree char *barrier = cause == EACCES ? places_find_barrier(path) : NULL;
+
+    if (!barrier)
+        return fail(error, ERROR_FAILED, "cannot read %s: %s", path, g_strerror(cause));
+    return fail(error, ERROR_FAILED,
+                "cannot read %s: you may not pass through %s; if the daemon's state folder lies "
+                "there, ask an administrator to run chmod o+x on it or to move state_dir",
+                path, barrier);
+}
+
 /* Sets *@size to the file's size, which is 0 if it is missing or is no regular file. */
 static bool measure(TailFile *file, off_t *size, GError **error)
 {
@@ -37,7 +51,7 @@ static bool measure(TailFile *file, off_t *size, GError **error)
     *size = 0;
     if (file->fd < 0) {
         if (stat(file->path, &status) < 0)
-            return errno == ENOENT || fail_errno(error, "cannot read %s", file->path);
+            return errno == ENOENT || fail_to_reach(file->path, error);
         if (!S_ISREG(status.st_mode))
             return true;
         file->fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

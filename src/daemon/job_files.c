@@ -2,6 +2,7 @@
 #include "daemon/job_files.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -38,6 +39,31 @@ bool job_files_make_folders(const Config *config, GError **error)
             return false;
     }
     return true;
+}
+
+static char *find_barrier(const Config *config, JobFile file)
+{
+    g_autofree char *folder = folder_of(config, file);
+    g_autofree char *target = realpath(folder, NULL);
+    g_autofree char *as_named = g_strconcat(folder, "/", NULL);
+    g_autofree char *as_linked = g_strconcat(target ? target : folder, "/", NULL);
+    char *barrier = places_find_barrier(as_named);
+
+    return barrier ? barrier : places_find_barrier(as_linked);
+}
+
+void job_files_warn_of_barriers(const Config *config)
+{
+    g_autoptr(GHashTable) named = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (JobFile file = 0; geteuid() == 0 && file < JOB_N_FILES; file++) {
+        char *barrier = find_barrier(config, file);
+
+        if (barrier && g_hash_table_add(named, barrier))
+            say("warning: other users cannot pass through %s, so their logs, scripts or GPU jobs "
+                "will fail; run chmod o+x on it, or choose another %s",
+                barrier, FILES[file].folder ? "state_dir" : "page_dir");
+    }
 }
 
 char *job_file_path(const Config *config, int64_t id, JobFile file)

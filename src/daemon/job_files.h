@@ -24,6 +24,10 @@ typedef struct {
 } Output;
 
 bool job_files_make_folders(const Config *config, GError **error);
+
+/* For root's daemon: logs each folder that keeps users from their jobs' files. */
+void job_files_warn_of_barriers(const Config *config);
+
 char *job_file_path(const Config *config, int64_t id, JobFile file);
 
 /* Makes the file anew, for @owner alone. Returns a descriptor, or -1. */

@@ -91,6 +91,7 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     if (!g_file_get_contents(BOOT_ID_PATH, &daemon->boot_id, NULL, error) ||
         !job_files_make_folders(config, error))
         return false;
+    job_files_warn_of_barriers(config);
     g_strchomp(daemon->boot_id);
     daemon->interposer = job_env_find_interposer(config);
     daemon->base = event_base_new();

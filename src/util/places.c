@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -99,4 +100,24 @@ int places_lock_state(const char *state_dir, GError **error)
     if (ftruncate(fd, 0) == 0)
         dprintf(fd, "%d\n", getpid());
     return fd_steal(&fd);
+}
+
+static bool is_barrier(const char *folder)
+{
+    struct stat status;
+
+    if (geteuid() != 0)
+        return access(folder, X_OK) < 0 && errno == EACCES;
+    return stat(folder, &status) == 0 && !(status.st_mode & S_IXOTH);
+}
+
+char *places_find_barrier(const char *path)
+{
+    for (const char *end = path; *end && (end = strchr(end + 1, '/'));) {
+        g_autofree char *folder = g_strndup(path, (size_t)(end - path));
+
+        if (is_barrier(folder))
+            return g_steal_pointer(&folder);
+    }
+    return NULL;
 }

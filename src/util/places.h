@@ -26,3 +26,9 @@ bool places_make_folder(const char *path, GError **error);
 
 /* Makes and locks the state folder. Returns the descriptor that holds the lock, or -1. */
 int places_lock_state(const char *state_dir, GError **error);
+
+/*
+ * Returns the first folder on the way to @path that this user cannot pass through, or for root,
+ * that other users cannot; or NULL. The caller frees it.
+ */
+char *places_find_barrier(const char *path);

@@ -82,6 +82,22 @@ def test_a_job_that_cannot_reach_its_page_does_not_run_uncapped(fs):
     assert "cannot reach the job's page" in fs.run("true", status=126, **ALICE).stderr
 
 
+def test_a_folder_that_keeps_users_from_the_state_is_named_with_the_remedy(public):
+    closed = public.root / "closed"
+    closed.mkdir(mode=0o700)
+    public.state = closed / "state"
+    fs = public.start_daemon("v100:1")
+    assert fs.log.read_text().count(f"other users cannot pass through {closed},") == 1
+    for command in (["run", "-G", 0, "true"], ["logs", 1]):
+        error = fs.cli(*command, status=1, **ALICE).stderr
+        assert f"pass through {closed};" in error and "chmod o+x" in error
+    closed.chmod(0o711)
+    fs.stop_daemon()
+    fs.resume_daemon()
+    assert fs.log.read_text().count("cannot pass through") == 1
+    assert fs.run("echo", "hi", **ALICE).stdout == "hi\n"
+
+
 def test_a_users_daemon_serves_nobody_else(public):
     public.socket = public.work / "socket"
     public.state = public.work / "state"
