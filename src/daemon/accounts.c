@@ -39,15 +39,15 @@ static id_t find_id(SectionKind kind, const char *name)
     return g_ascii_string_to_unsigned(name, 10, 0, NO_ID, &number, NULL) ? (id_t)number : NO_ID;
 }
 
-static GArray *groups_of(uid_t uid)
+static GArray *groups_of(const Account *account)
 {
-    GArray *groups = g_array_new(FALSE, TRUE, sizeof(gid_t));
-    const struct passwd *user = getpwuid(uid);
+    const struct passwd *user = account->is_listed ? getpwuid(account->uid) : NULL;
     int count = 64;
 
     if (!user)
-        return groups;
+        return g_array_ref(account->seen_groups);
 
+    GArray *groups = g_array_new(FALSE, TRUE, sizeof(gid_t));
     g_autofree char *name = g_strdup(user->pw_name);
     gid_t primary = user->pw_gid;
     do
@@ -85,7 +85,7 @@ static void fill_gaps(ConfigSection *terms, const ConfigSection *from)
 static void settle(const Accounts *accounts, Account *account)
 {
     const GPtrArray *sections = accounts->config->sections;
-    g_autoptr(GArray) groups = accounts->has_group_sections ? groups_of(account->uid) : NULL;
+    g_autoptr(GArray) groups = accounts->has_group_sections ? groups_of(account) : NULL;
     ConfigSection terms = {
         .max_gpus = CONFIG_UNSET,
         .max_running = CONFIG_UNSET,
@@ -110,6 +110,20 @@ static void settle(const Accounts *accounts, Account *account)
     account->max_connections = (unsigned)terms.max_connections;
 }
 
+static void look_up(const Accounts *accounts, Account *account)
+{
+    account->is_listed = getpwuid(account->uid) != NULL;
+    settle(accounts, account);
+}
+
+static void account_free(void *data)
+{
+    Account *account = data;
+
+    g_array_unref(account->seen_groups);
+    g_free(account);
+}
+
 Accounts *accounts_new(const Config *config)
 {
     Accounts *accounts = g_new(Accounts, 1);
@@ -118,7 +132,7 @@ Accounts *accounts_new(const Config *config)
     getrlimit(RLIMIT_NOFILE, &files);
     *accounts = (Accounts){
         .config = config,
-        .by_uid = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .by_uid = g_hash_table_new_full(NULL, NULL, NULL, account_free),
         .ids = g_array_new(FALSE, FALSE, sizeof(id_t)),
         .admin_gid = NO_ID,
         .most_running = (unsigned)MIN(files.rlim_cur / DESCRIPTORS_PER_JOB, CONFIG_UNLIMITED),
@@ -167,20 +181,38 @@ void accounts_update(Accounts *accounts, GPtrArray *notes)
     }
     g_hash_table_iter_init(&each, accounts->by_uid);
     while (g_hash_table_iter_next(&each, NULL, &account))
-        settle(accounts, account);
+        look_up(accounts, account);
 }
 
-const Account *accounts_of(Accounts *accounts, uid_t uid)
+static Account *find_account(Accounts *accounts, uid_t uid)
 {
     Account *account = g_hash_table_lookup(accounts->by_uid, GUINT_TO_POINTER(uid));
 
     if (!account) {
         account = g_new0(Account, 1);
         account->uid = uid;
-        settle(accounts, account);
+        account->seen_groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
+        look_up(accounts, account);
         g_hash_table_insert(accounts->by_uid, GUINT_TO_POINTER(uid), account);
     }
     return account;
+}
+
+const Account *accounts_of(Accounts *accounts, uid_t uid)
+{
+    return find_account(accounts, uid);
+}
+
+void accounts_note_groups(Accounts *accounts, uid_t uid, gid_t gid, const GArray *others)
+{
+    Account *account = find_account(accounts, uid);
+
+    if (account->is_listed)
+        return;
+    g_array_set_size(account->seen_groups, 0);
+    g_array_append_val(account->seen_groups, gid);
+    g_array_append_vals(account->seen_groups, others->data, others->len);
+    settle(accounts, account);
 }
 
 bool accounts_admin_group(const Accounts *accounts, gid_t *gid)

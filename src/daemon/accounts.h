@@ -18,6 +18,8 @@ typedef struct {
     unsigned max_running; /* jobs */
     unsigned max_queued;  /* jobs that have not started */
     unsigned max_connections;
+    bool is_listed;      /* in the user database, which then has its groups */
+    GArray *seen_groups; /* gid_t; see accounts_note_groups() */
 } Account;
 
 /* @config must outlive the result. Call accounts_update() before anything else. */
@@ -35,6 +37,9 @@ void accounts_update(Accounts *accounts, GPtrArray *notes);
  * and a reload changes it in place.
  */
 const Account *accounts_of(Accounts *accounts, uid_t uid);
+
+/* Gives a user who is not listed the groups, @gid and @others, that a process of theirs has. */
+void accounts_note_groups(Accounts *accounts, uid_t uid, gid_t gid, const GArray *others);
 
 /* Returns false if there is no admin group. Peer.is_admin tells whether a caller is in it. */
 bool accounts_admin_group(const Accounts *accounts, gid_t *gid);

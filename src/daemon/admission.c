@@ -106,13 +106,19 @@ static bool check_gpus(const Daemon *daemon, const Demand *demand, GError **erro
     return check_obstacle(&machine, demand, error);
 }
 
-bool admission_check(const Daemon *daemon, uid_t uid, const Request *request, GError **error)
+bool admission_check_signal(const Request *request, GError **error)
 {
     if (request->warning_signal && request->time_limit_s <= request->warning_lead_s)
         return fail(error, ERROR_USAGE,
                     "--signal comes %g s before the time limit, so give a longer one with -t",
                     request->warning_lead_s);
-    return schedule_check_request(daemon, uid, request, error) &&
+    return true;
+}
+
+bool admission_check(const Daemon *daemon, uid_t uid, const Request *request, GError **error)
+{
+    return admission_check_signal(request, error) &&
+           schedule_check_request(daemon, uid, request, error) &&
            check_gpus(daemon, &request->demand, error);
 }
 
@@ -130,4 +136,21 @@ bool admission_check_count(const Daemon *daemon, uid_t uid, unsigned n_jobs, GEr
                 "you may have %u jobs waiting (max_queued) and have %u, so there is no room for %u "
                 "more; wait, or cancel some",
                 limit, n_waiting, n_jobs);
+}
+
+void admission_recall_groups(const Daemon *daemon)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    for (const GList *link = queue_all(daemon->queue)->tail; link; link = link->prev) {
+        const Job *job = link->data;
+
+        if (!g_hash_table_add(seen, GUINT_TO_POINTER(job->uid)) ||
+            accounts_of(daemon->accounts, job->uid)->is_listed)
+            continue;
+
+        g_autoptr(Launch) launch = store_load_launch(daemon->store, job_launch_id(job), NULL);
+        if (launch)
+            accounts_note_groups(daemon->accounts, job->uid, launch->gid, launch->groups);
+    }
 }

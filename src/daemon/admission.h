@@ -8,3 +8,9 @@ bool admission_check(const Daemon *daemon, uid_t uid, const Request *request, GE
 
 /* Fails if the user may not have @n_jobs more waiting. */
 bool admission_check_count(const Daemon *daemon, uid_t uid, unsigned n_jobs, GError **error);
+
+/* The part of admission_check() that a running job's new time limit has to pass too. */
+bool admission_check_signal(const Request *request, GError **error);
+
+/* After a restart, gives each user without an account the groups of their latest queued job. */
+void admission_recall_groups(const Daemon *daemon);

@@ -12,6 +12,7 @@ Handler api_list_jobs;
 /* api_jobs.c */
 Handler api_show_job;
 Handler api_watch_job;
+Handler api_wait_for_jobs;
 
 /* api_steer.c */
 Handler api_cancel_job;

@@ -32,12 +32,13 @@ char *api_read_name(const char *name, GError **error)
     return NULL;
 }
 
-Dependency *api_read_dependency(const Call *call, const char *text, GError **error)
+Dependency *api_read_dependency(const Call *call, const Job *job, const char *text, GError **error)
 {
     g_autoptr(Dependency) dependency = dependency_parse(text, error);
+    const Dependents *dependents = queue_dependents(call->daemon->queue);
 
-    if (!dependency ||
-        !dependents_resolve(queue_dependents(call->daemon->queue), dependency, error))
+    if (!dependency || !dependents_resolve(dependents, dependency, error) ||
+        !dependents_check_room(dependents, job, dependency, error))
         return NULL;
     return g_steal_pointer(&dependency);
 }
@@ -56,9 +57,8 @@ Job *api_find_to_steer(const Call *call, const char *verb, Job **stored, GError 
 
     if (!job || peer_may_manage(&call->peer, job))
         return job;
-    error_set(error, ERROR_DENIED,
-              "job %" G_GINT64_FORMAT " belongs to %s; only they or an administrator can %s it",
-              job->id, user_name(job->uid), verb);
+    error_set(error, ERROR_DENIED, "job %s belongs to %s; only they or an administrator can %s it",
+              job_label(job).text, user_name(job->uid), verb);
     return NULL;
 }
 

@@ -9,7 +9,7 @@ json_t *api_read_body(const Call *call, GError **error);
 char *api_read_name(const char *name, GError **error);
 
 /* Reads a dependency, and checks that the jobs that it names exist. */
-Dependency *api_read_dependency(const Call *call, const char *text, GError **error);
+Dependency *api_read_dependency(const Call *call, const Job *job, const char *text, GError **error);
 
 /* Fails for a priority that is not the caller's to give. */
 bool api_check_priority(const Call *call, int priority, GError **error);

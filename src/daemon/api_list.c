@@ -1,16 +1,19 @@
-/* GET /v1/jobs. A list is written job by job; as one JSON value it would take many times the
- * memory. */
+/* GET /v1/jobs. A list is written job by job, in pieces of bounded size and cost. */
 #include "daemon/api.h"
 
-#include <event2/buffer.h>
 #include <string.h>
 
+#include "daemon/job_array.h"
 #include "daemon/job_view.h"
 #include "daemon/json_writer.h"
+#include "daemon/long_reply.h"
 #include "daemon/queue.h"
+#include "util/clock.h"
 #include "util/error.h"
 
-#define PIECE_BYTES 60000
+#define PIECE_BYTES 120000
+#define PIECE_NS (NS_PER_S / 100)
+#define JOBS_PER_STEP 32
 #define LIVE_STATES ((1U << JOB_COMPLETED) - 1)
 #define ALL_STATES ((1U << JOB_N_STATES) - 1)
 
@@ -24,7 +27,6 @@ typedef struct {
 } Fold;
 
 typedef struct {
-    const Call *call;
     unsigned states; /* a bit for each */
     char **users;    /* these three are NULL or 0 for any */
     char *name;
@@ -32,21 +34,26 @@ typedef struct {
     bool is_mine;
     bool is_brief;
 
-    GString *text; /* not yet handed to the connection; its latest entry is still open */
-    bool has_entry;
+    const Call *call;
+    GString *text;    /* the piece in the making */
+    int64_t after_id; /* of the latest job that was looked at */
+    int64_t last_id;
+    bool has_entry; /* the latest is still open */
     Fold fold;
     Ditto ditto;
 } Listing;
 
-static void listing_clear(Listing *listing)
+static void listing_free(void *data)
 {
+    Listing *listing = data;
+
     g_strfreev(listing->users);
     g_free(listing->name);
     ditto_clear(&listing->ditto);
-    g_string_free(listing->text, TRUE);
+    g_free(listing);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, listing_free)
 
 static bool read_states(Listing *listing, const char *text, GError **error)
 {
@@ -57,6 +64,9 @@ static bool read_states(Listing *listing, const char *text, GError **error)
         g_autofree char *lower = g_ascii_strdown(*name, -1);
         JobState state = job_state_from_name(lower);
 
+        /* No job is ever in that state, but scripts that were written for Slurm ask for it. */
+        if (strcmp(lower, "suspended") == 0)
+            continue;
         if (state == JOB_N_STATES)
             return fail(error, ERROR_USAGE,
                         "'%.40s' is not a state; choose among pending, held, running, completed, "
@@ -122,18 +132,12 @@ static void close_entry(Listing *listing)
         g_string_append_c(listing->text, '}');
 }
 
-static void hand_over(Listing *listing)
-{
-    evbuffer_add(evhttp_request_get_output_buffer(listing->call->request), listing->text->str,
-                 listing->text->len);
-    g_string_truncate(listing->text, 0);
-}
-
 static void list_job(Listing *listing, Job *job)
 {
     const Call *call = listing->call;
     Fold *fold = &listing->fold;
 
+    listing->after_id = job->id;
     if (!is_wanted(listing, job))
         return;
 
@@ -146,8 +150,6 @@ static void list_job(Listing *listing, Job *job)
         return;
     }
     close_entry(listing);
-    if (listing->text->len > PIECE_BYTES)
-        hand_over(listing);
     g_string_append(listing->text, listing->has_entry ? ",\n{" : "{");
     if (listing->is_brief)
         job_view_write_brief(listing->text, call->daemon, job, &call->peer, &listing->ditto);
@@ -166,46 +168,75 @@ static void list_stored_job(Job *stored, void *data)
     job_free(stored);
 }
 
-static bool list_tasks(Listing *listing, GError **error)
+/* Returns the first job in memory that was not looked at yet. */
+static const GList *find_next_live(const Listing *listing)
 {
-    const Daemon *daemon = listing->call->daemon;
+    const Queue *queue = listing->call->daemon->queue;
+    const Job *latest = queue_find(queue, listing->after_id);
+    const GList *link = latest ? &latest->link : queue_all(queue)->head;
+
+    while (link && ((const Job *)link->data)->id <= listing->after_id)
+        link = link->next;
+    return link;
+}
+
+static bool list_some(Listing *listing, GError **error)
+{
+    if (listing->array_id || listing->states & ~LIVE_STATES)
+        return store_some_jobs(listing->call->daemon->store, listing->after_id, listing->last_id,
+                               JOBS_PER_STEP, list_stored_job, listing, error);
+
+    const GList *link = find_next_live(listing);
+    for (int i = 0; link && i < JOBS_PER_STEP; i++, link = link->next)
+        list_job(listing, link->data);
+    return true;
+}
+
+static bool make_piece(const Call *call, void *data, GString *text, bool *is_last, GError **error)
+{
+    Listing *listing = data;
+    int64_t deadline_ns = clock_now_ns() + PIECE_NS;
+
+    if (!listing->call)
+        g_string_append_c(text, '[');
+    listing->call = call;
+    listing->text = text;
+    do {
+        int64_t before = listing->after_id;
+
+        if (!list_some(listing, error))
+            return false;
+        *is_last = listing->after_id == before;
+    } while (!*is_last && text->len < PIECE_BYTES && clock_now_ns() < deadline_ns);
+    if (*is_last) {
+        close_entry(listing);
+        g_string_append(text, "]\n");
+    }
+    return true;
+}
+
+static bool narrow_to_tasks(const Daemon *daemon, Listing *listing, GError **error)
+{
     g_autoptr(Job) stored = NULL;
     const Job *head = job_view_find(daemon, listing->array_id, &stored, error);
 
-    if (head && !head->array)
-        return fail(error, ERROR_USAGE, "job %" G_GINT64_FORMAT " is not an array", head->id);
-    return head && store_each_task(daemon->store, head, list_stored_job, listing, error);
-}
-
-static bool list_jobs(Listing *listing, GError **error)
-{
-    const Daemon *daemon = listing->call->daemon;
-
-    if (listing->array_id)
-        return list_tasks(listing, error);
-    if (listing->states & ~LIVE_STATES)
-        return store_each_job(daemon->store, true, list_stored_job, listing, error);
-    for (const GList *link = queue_all(daemon->queue)->head; link; link = link->next)
-        list_job(listing, link->data);
+    if (!head)
+        return false;
+    if (!head->array)
+        return fail(error, ERROR_USAGE, "job %s is not an array", job_label(head).text);
+    listing->after_id = head->id;
+    listing->last_id = head->id + head->array->indices->len;
     return true;
 }
 
 bool api_list_jobs(const Call *call, GError **error)
 {
     const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(call->request));
-    g_auto(Listing) listing = {.call = call, .states = LIVE_STATES, .text = g_string_new("[")};
+    g_autoptr(Listing) listing = g_new(Listing, 1);
 
-    if (query && !read_query(&listing, query, error))
+    *listing = (Listing){.states = LIVE_STATES, .last_id = G_MAXINT64};
+    if ((query && !read_query(listing, query, error)) ||
+        (listing->array_id && !narrow_to_tasks(call->daemon, listing, error)))
         return false;
-    if (!list_jobs(&listing, error)) {
-        struct evbuffer *output = evhttp_request_get_output_buffer(call->request);
-
-        evbuffer_drain(output, evbuffer_get_length(output));
-        return false;
-    }
-    close_entry(&listing);
-    g_string_append(listing.text, "]\n");
-    hand_over(&listing);
-    evhttp_send_reply(call->request, HTTP_OK, NULL, NULL);
-    return true;
+    return long_reply_send(call, make_piece, g_steal_pointer(&listing), listing_free, error);
 }

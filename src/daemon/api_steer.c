@@ -63,8 +63,8 @@ static GPtrArray *find_waiting(const Call *call, const char *verb, GError **erro
     }
     if (waiting->len > 0)
         return g_steal_pointer(&waiting);
-    error_set(error, ERROR_CONFLICT, "cannot %s job %" G_GINT64_FORMAT ": it has already %s", verb,
-              job->id, job_has_ended(job) ? "ended" : "started");
+    error_set(error, ERROR_CONFLICT, "cannot %s job %s: it has already %s", verb,
+              job_label(job).text, job_has_ended(job) ? "ended" : "started");
     return NULL;
 }
 
@@ -98,9 +98,8 @@ bool api_release_job(const Call *call, GError **error)
 
         if (job->is_held_by_admin)
             return fail(error, ERROR_DENIED,
-                        "an administrator has held job %" G_GINT64_FORMAT
-                        ", so only an administrator can release it",
-                        job->id);
+                        "an administrator has held job %s, so only an administrator can release it",
+                        job_label(job).text);
     }
     for (unsigned i = 0; i < jobs->len; i++) {
         Job *job = jobs->pdata[i];

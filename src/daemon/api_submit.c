@@ -42,7 +42,7 @@ bool api_submit(const Call *call, GError **error)
     if (array && !(job->array = job_array_parse(array, error)))
         return false;
     if (dependency && *dependency &&
-        !(job->dependency = api_read_dependency(call, dependency, error)))
+        !(job->dependency = api_read_dependency(call, job, dependency, error)))
         return false;
     if (!admission_check(call->daemon, job->uid, &job->request, error) ||
         !admission_check_count(call->daemon, job->uid, job->array ? job->array->indices->len : 1,
@@ -50,6 +50,7 @@ bool api_submit(const Call *call, GError **error)
         !peer_fill_launch(&call->peer, launch, error))
         return false;
 
+    job->request.limit_is_imposed = false;
     job->has_end_command = launch->on_end != NULL;
     call_reply_after_commit(call, queue_submit(call->daemon->queue, g_steal_pointer(&job), launch));
     return true;

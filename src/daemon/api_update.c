@@ -42,7 +42,8 @@ static void update_clear(Update *update)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Update, update_clear)
 
-static bool read_update(const Call *call, json_t *body, Update *update, GError **error)
+static bool read_update(const Call *call, const Job *job, json_t *body, Update *update,
+                        GError **error)
 {
     json_t *name = NULL;
     json_error_t cause;
@@ -62,7 +63,7 @@ static bool read_update(const Call *call, json_t *body, Update *update, GError *
     if (name && !(update->name = api_read_name(bytes, error)))
         return false;
     if (update->dependency_text && *update->dependency_text &&
-        !(update->dependency = api_read_dependency(call, update->dependency_text, error)))
+        !(update->dependency = api_read_dependency(call, job, update->dependency_text, error)))
         return false;
     return api_check_priority(
         call, (int)CLAMP(json_get_int(update->request, "priority"), 0, PRIORITY_MAX), error);
@@ -90,15 +91,15 @@ static bool check_scope(const Call *call, const Update *update, const Job *job, 
     bool has_waiting = job->array ? job_array_n_waiting(job->array) > 0 : job_is_waiting(job);
 
     if (job_has_ended(job))
-        return fail(error, ERROR_CONFLICT, "cannot update job %" G_GINT64_FORMAT ": it has ended",
-                    job->id);
+        return fail(error, ERROR_CONFLICT, "cannot update job %s: it has ended",
+                    job_label(job).text);
     if (!has_waiting && (update->program || update->dependency_text || changes_demand(update)))
         return fail(error, ERROR_CONFLICT,
-                    "job %" G_GINT64_FORMAT " is running, so only its name, weight, time limit, "
+                    "job %s is running, so only its name, weight, time limit, "
                     "--retries and --restartable can change",
-                    job->id);
+                    job_label(job).text);
     if (update->array_limit >= 0 && !job->array)
-        return fail(error, ERROR_USAGE, "job %" G_GINT64_FORMAT " is not an array", job->id);
+        return fail(error, ERROR_USAGE, "job %s is not an array", job_label(job).text);
     if (job->array_id && (update->program || update->dependency_text))
         return fail(error, ERROR_USAGE,
                     "an array's tasks share their folder, output, end command and dependency; "
@@ -106,8 +107,8 @@ static bool check_scope(const Call *call, const Update *update, const Job *job, 
                     job->array_id);
     if (update->dependency_text && job->n_restarts > 0)
         return fail(error, ERROR_CONFLICT,
-                    "job %" G_GINT64_FORMAT " has run, so it waits for no other; hold it instead",
-                    job->id);
+                    "job %s has run, so it waits for no other; hold it instead",
+                    job_label(job).text);
     /* Or whoever is in the admin group could run commands as any user. */
     if (update->program && call->peer.credentials.uid != job->uid)
         return fail(error, ERROR_DENIED,
@@ -115,9 +116,30 @@ static bool check_scope(const Call *call, const Update *update, const Job *job, 
     /* The output of a task that has started is found by the array's present pattern. */
     if (update->program && job_has_started(job))
         return fail(error, ERROR_CONFLICT,
-                    "job %" G_GINT64_FORMAT " has run, so its folder, output and end command stay",
-                    job->id);
+                    "job %s has run, so its folder, output and end command stay",
+                    job_label(job).text);
     return true;
+}
+
+/* Others were scheduled around a running job's limit, so it is not its owner's to raise. */
+static bool check_time_limit(const Call *call, const Update *update, const Job *job,
+                             Request *request, GError **error)
+{
+    bool is_running = job->state == JOB_RUNNING && !job->array;
+
+    request->limit_is_imposed = job->request.limit_is_imposed;
+    if (!json_has(update->request, "time_limit_s"))
+        return true;
+    if (!call->peer.is_admin && request_is_longer(request, &job->request) &&
+        (is_running || request->limit_is_imposed))
+        return fail(error, ERROR_DENIED,
+                    "job %s %s, so only an administrator can raise or remove its time limit",
+                    job_label(job).text,
+                    is_running ? "is running" : "has an administrator's limit");
+    if (call->peer.is_admin)
+        request->limit_is_imposed =
+            request->time_limit_s > 0 && call->peer.credentials.uid != job->uid;
+    return (is_running && request->time_limit_s == 0) || admission_check_signal(request, error);
 }
 
 static bool merge_request(const Call *call, const Update *update, const Job *job, Request *request,
@@ -137,6 +159,7 @@ static bool merge_request(const Call *call, const Update *update, const Job *job
     }
     json_object_update(merged, changes);
     return request_from_json(request, merged, error) &&
+           check_time_limit(call, update, job, request, error) &&
            (is_running || !changes_demand(update) ||
             admission_check(call->daemon, job->uid, request, error));
 }
@@ -195,8 +218,11 @@ static bool set_relations(Dependents *dependents, Update *update, Job *job, GErr
     return false;
 }
 
-static void apply(Daemon *daemon, Update *update, Job *job, const GPtrArray *members)
+static void apply(const Call *call, Update *update, Job *job, const GPtrArray *members)
 {
+    bool is_widened = job->array && job->array->limit && update->array_limit >= 0 &&
+                      (update->array_limit == 0 || update->array_limit > job->array->limit);
+
     if (update->launch) {
         g_free(job->unsaved_launch);
         job->unsaved_launch = launch_to_text(update->launch);
@@ -218,12 +244,20 @@ static void apply(Daemon *daemon, Update *update, Job *job, const GPtrArray *mem
             g_free(member->name);
             member->name = g_strdup(job->name);
         }
+
+        bool has_grown = is_widened;
         if (update->request) {
+            const Request *request = &g_array_index(update->requests, Request, i);
+
+            has_grown |= request_is_larger(request, &member->request);
             request_clear(&member->request);
-            member->request = request_copy(&g_array_index(update->requests, Request, i));
+            member->request = request_copy(request);
         }
+        /* An administrator's priority was given to the job as it was then. */
+        if (has_grown && !call->peer.is_admin && member->request.priority > PRIORITY_USER_MAX)
+            member->request.priority = 0;
         runner_apply_request(member);
-        queue_update(daemon->queue, member);
+        queue_update(call->daemon->queue, member);
     }
 }
 
@@ -234,7 +268,7 @@ bool api_update_job(const Call *call, GError **error)
     g_autoptr(json_t) body = job ? api_read_body(call, error) : NULL;
     g_auto(Update) update = {.array_limit = -1};
 
-    if (!body || !read_update(call, body, &update, error) ||
+    if (!body || !read_update(call, job, body, &update, error) ||
         !check_scope(call, &update, job, error))
         return false;
 
@@ -244,7 +278,7 @@ bool api_update_job(const Call *call, GError **error)
     if (!prepare(call, &update, job, members, error) ||
         !set_relations(queue_dependents(call->daemon->queue), &update, job, error))
         return false;
-    apply(call->daemon, &update, job, members);
+    apply(call, &update, job, members);
     call_reply_after_commit(call, job->id);
     return true;
 }

@@ -28,8 +28,10 @@ static json_t *seconds_or_null(double seconds)
 
 static json_t *name_job(const Job *job)
 {
-    return json_pack("{s:I s:o s:s}", "id", (json_int_t)job->id, "name", json_from_bytes(job->name),
-                     "user", user_name(job->uid));
+    return json_pack("{s:I s:o s:o s:o s:s}", "id", (json_int_t)job->id, "array_id",
+                     job->array_id ? json_integer(job->array_id) : json_null(), "array_index",
+                     job->array_id ? json_integer(job->array_index) : json_null(), "name",
+                     json_from_bytes(job->name), "user", user_name(job->uid));
 }
 
 static char *explain_usage(const Plan *plan, unsigned user, unsigned asker)
@@ -217,8 +219,9 @@ static Job *stand_in(const Daemon *daemon, Job *job)
 
 bool api_explain_job(const Call *call, GError **error)
 {
-    static const char *const FROM_VIEW[] = {"id",   "name",      "user",       "state",   "reason",
-                                            "gpus", "exit_code", "run_time_s", "ended_at"};
+    static const char *const FROM_VIEW[] = {"id",       "name",     "user",       "state",
+                                            "reason",   "gpus",     "exit_code",  "run_time_s",
+                                            "ended_at", "array_id", "array_index"};
     const Daemon *daemon = call->daemon;
     g_autoptr(Job) stored = NULL;
     Job *job = job_view_find(daemon, call->job_id, &stored, error);

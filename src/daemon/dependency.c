@@ -90,6 +90,7 @@ void dependency_free(Dependency *dependency)
 {
     for (unsigned i = 0; i < dependency->n_conditions; i++)
         g_clear_pointer(&dependency->conditions[i].indices, g_array_unref);
+    g_slist_free(dependency->twinned);
     g_free(dependency->conditions);
     g_free(dependency);
 }

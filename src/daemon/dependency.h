@@ -4,6 +4,7 @@
 #include "daemon/job.h"
 
 #define DEPENDENCY_MAX_CONDITIONS 10000
+#define DEPENDENCY_MAX_CORRESPONDING 16
 #define NO_TASK (-1)
 
 typedef enum {
@@ -23,19 +24,27 @@ typedef enum {
 } Outcome;
 
 typedef struct {
-    ConditionKind kind;
+    GList link;   /* in the index of dependents.c while it is open; its data is the Job */
     int64_t id;   /* for AFTER_NAMESAKES, the one that it now waits for, or 0 */
     int64_t task; /* the 4 of "123_4" until that is resolved to an id; else NO_TASK */
+    ConditionKind kind;
 
     /* Found out by dependents.c. Once an outcome is not open, it stays. */
     Outcome outcome;
-    GArray *indices; /* for AFTER_CORRESPONDING, the other array's; or NULL */
+    GArray *indices; /* for AFTER_CORRESPONDING between two arrays, the other's; or NULL */
 } Condition;
 
 struct Dependency {
     bool needs_one; /* and not all */
     unsigned n_conditions;
     Condition *conditions;
+
+    /* Kept by dependents.c. The first three leave out the conditions that have indices. */
+    unsigned n_open;
+    unsigned first_open;
+    const Condition *decisive; /* one that settles the whole, or NULL */
+    GSList *twinned;           /* the conditions that have indices */
+    unsigned charge;           /* against its user's limit */
 };
 
 /* Reads "afterok:1:2,afterany:3_4", or the same with '?' for "or". The caller frees the result. */

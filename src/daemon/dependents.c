@@ -1,28 +1,33 @@
-/* The index from a job to those that wait for it, and the verdicts on their dependencies. */
-#include "daemon/dependents.h"
-
+/* The index from a job to the conditions that wait for it, and the verdicts on dependencies. */
 #include <string.h>
 
+#include "daemon/dependents_parts.h"
 #include "daemon/job_array.h"
 #include "daemon/queue.h"
 #include "util/error.h"
 
-#define MAX_CYCLE_TEXT_BYTES 200
-
 /* Cancelling one job may doom the next, so the work is queued and not done by recursion. */
 typedef struct {
     int64_t id;
-    int64_t array_id;
+    int64_t array_id; /* if it is a task that has ended; else 0 */
     unsigned array_index;
     bool is_doomed; /* the job itself needs review, and not those that wait for it */
 } Change;
 
-struct Dependents {
-    Queue *queue;
-    Store *store;
-    GHashTable *by_target; /* from an id to a set of Job */
-    GArray *changes;
-};
+/* What has to happen to a target before a condition is looked at again. */
+typedef enum {
+    CUE_START,
+    CUE_END,
+    CUE_TASK_END,
+    CUE_END_OR_NAME,
+    N_CUES,
+} Cue;
+
+typedef struct {
+    int64_t id;
+    unsigned n_users; /* the conditions that name it, open or not */
+    GQueue open[N_CUES];
+} Target;
 
 typedef struct {
     Outcome outcome;
@@ -37,8 +42,8 @@ Dependents *dependents_new(Queue *queue, Store *store)
     *dependents = (Dependents){
         .queue = queue,
         .store = store,
-        .by_target = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
-                                           (GDestroyNotify)g_hash_table_unref),
+        .targets = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .charges = g_hash_table_new(NULL, NULL),
         .changes = g_array_new(FALSE, FALSE, sizeof(Change)),
     };
     return dependents;
@@ -46,45 +51,88 @@ Dependents *dependents_new(Queue *queue, Store *store)
 
 void dependents_free(Dependents *dependents)
 {
-    g_hash_table_unref(dependents->by_target);
+    g_hash_table_unref(dependents->targets);
+    g_hash_table_unref(dependents->charges);
     g_array_unref(dependents->changes);
     g_free(dependents);
 }
 
-static void index_under(Dependents *dependents, int64_t id, Job *job)
+static Condition *condition_at(GList *link)
 {
-    GHashTable *jobs = g_hash_table_lookup(dependents->by_target, &id);
-
-    if (!jobs) {
-        jobs = g_hash_table_new(NULL, NULL);
-        g_hash_table_insert(dependents->by_target, g_memdup2(&id, sizeof id), jobs);
-    }
-    g_hash_table_add(jobs, job);
+    G_STATIC_ASSERT(offsetof(Condition, link) == 0);
+    return (Condition *)link;
 }
 
-static Job *find(const Dependents *dependents, int64_t id, Job **stored, GError **error)
+static GQueue *list_for(Target *target, const Condition *condition)
+{
+    if (condition->kind == AFTER_NAMESAKES)
+        return &target->open[CUE_END_OR_NAME];
+    if (condition->indices)
+        return &target->open[CUE_TASK_END];
+    return &target->open[condition->kind == AFTER_START ? CUE_START : CUE_END];
+}
+
+static void index_condition(Dependents *dependents, Job *job, Condition *condition)
+{
+    Target *target = g_hash_table_lookup(dependents->targets, &condition->id);
+
+    condition->link.data = job;
+    if (!condition->id)
+        return;
+    if (!target) {
+        target = g_new0(Target, 1);
+        target->id = condition->id;
+        g_hash_table_insert(dependents->targets, &target->id, target);
+    }
+    target->n_users++;
+    if (condition->outcome == OUTCOME_OPEN)
+        g_queue_push_tail_link(list_for(target, condition), &condition->link);
+}
+
+static void release_target(Dependents *dependents, Target *target)
+{
+    if (--target->n_users == 0)
+        g_hash_table_remove(dependents->targets, &target->id);
+}
+
+static void unindex_condition(Dependents *dependents, Condition *condition)
+{
+    Target *target = g_hash_table_lookup(dependents->targets, &condition->id);
+
+    if (!target)
+        return;
+    if (condition->outcome == OUTCOME_OPEN)
+        g_queue_unlink(list_for(target, condition), &condition->link);
+    release_target(dependents, target);
+}
+
+const Job *dependents_find(const Dependents *dependents, int64_t id, Job **stored, GError **error)
 {
     Job *job = queue_find(dependents->queue, id);
 
-    return job ? job : (*stored = store_load_job(dependents->store, id, error));
+    return job ? job : (*stored = store_load_outline(dependents->store, id, error));
 }
 
-static Outcome outcome_of(const Dependents *dependents, ConditionKind kind, int64_t id,
-                          GArray **indices)
+static Outcome outcome_of(const Dependents *dependents, ConditionKind kind, int64_t id)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Job) stored = NULL;
-    const Job *target = find(dependents, id, &stored, &error);
+    const Job *target = dependents_find(dependents, id, &stored, &error);
 
     if (!target)
         return error_is(error, ERROR_NOT_FOUND) ? OUTCOME_NEVER : OUTCOME_OPEN;
-    if (indices && !*indices && target->array && kind == AFTER_CORRESPONDING)
-        *indices = g_array_ref(target->array->indices);
     return condition_outcome(kind, target);
 }
 
-/* Returns the nearest job before @from that has the user and name of @job and has not ended. */
-static const Job *find_namesake(const Job *job, const Job *from)
+static JobLabel label_of(const Dependents *dependents, int64_t id)
+{
+    g_autoptr(Job) stored = NULL;
+    const Job *job = dependents_find(dependents, id, &stored, NULL);
+
+    return job_label(job ? job : &(Job){.id = id});
+}
+
+const Job *dependents_find_namesake(const Job *job, const Job *from)
 {
     for (const GList *link = from->link.prev; link; link = link->prev) {
         const Job *other = link->data;
@@ -99,69 +147,142 @@ static const Job *find_namesake(const Job *job, const Job *from)
     return NULL;
 }
 
-/* Brings an open condition up to date, and returns whether it is open no more. */
-static bool close_condition(const Dependents *dependents, const Job *job, Condition *condition)
+/* Brings an open condition, which must be out of the index, up to date. */
+static void refresh(const Dependents *dependents, const Job *job, Condition *condition)
 {
-    if (condition->outcome != OUTCOME_OPEN)
-        return false;
     if (condition->kind == AFTER_NAMESAKES) {
-        const Job *namesake = find_namesake(job, job);
+        const Job *namesake = dependents_find_namesake(job, job);
 
         condition->id = namesake ? namesake->id : 0;
         condition->outcome = namesake ? OUTCOME_OPEN : OUTCOME_MET;
     } else {
-        condition->outcome =
-            outcome_of(dependents, condition->kind, condition->id, &condition->indices);
+        condition->outcome = outcome_of(dependents, condition->kind, condition->id);
     }
-    return condition->outcome != OUTCOME_OPEN;
 }
 
-static void index_job(Dependents *dependents, Job *job)
+static bool decides(const Dependency *dependency, Outcome outcome)
 {
-    for (unsigned i = 0; i < job->dependency->n_conditions; i++) {
-        if (job->dependency->conditions[i].id)
-            index_under(dependents, job->dependency->conditions[i].id, job);
+    return outcome == (dependency->needs_one ? OUTCOME_MET : OUTCOME_NEVER);
+}
+
+/* Counts a condition without indices that is open no more. */
+static void count_closed(Dependency *dependency, const Condition *closed)
+{
+    dependency->n_open--;
+    if (!dependency->decisive && decides(dependency, closed->outcome))
+        dependency->decisive = closed;
+    for (; dependency->first_open < dependency->n_conditions; dependency->first_open++) {
+        const Condition *first = &dependency->conditions[dependency->first_open];
+
+        if (first->outcome == OUTCOME_OPEN && !first->indices)
+            break;
     }
+}
+
+unsigned dependents_weigh(const Dependents *dependents, const Job *job, Dependency *dependency)
+{
+    unsigned charge = 0;
+
+    for (unsigned i = 0; i < dependency->n_conditions; i++) {
+        Condition *condition = &dependency->conditions[i];
+
+        if (job->array && condition->kind == AFTER_CORRESPONDING && !condition->indices) {
+            const Job *live = queue_find(dependents->queue, condition->id);
+            g_autoptr(Job) stored =
+                live ? NULL : store_load_job(dependents->store, condition->id, NULL);
+            const Job *target = live ? live : stored;
+
+            if (target && target->array)
+                condition->indices = g_array_ref(target->array->indices);
+        }
+        charge += job->array && condition->indices
+                      ? MAX(condition->indices->len, job->array->indices->len)
+                      : 1;
+    }
+    return charge;
+}
+
+unsigned dependents_charge_of(const Dependents *dependents, uid_t uid)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(dependents->charges, GUINT_TO_POINTER(uid)));
+}
+
+static void set_charge(Dependents *dependents, const Job *job, unsigned charge)
+{
+    unsigned sum = dependents_charge_of(dependents, job->uid) - job->dependency->charge + charge;
+
+    job->dependency->charge = charge;
+    g_hash_table_insert(dependents->charges, GUINT_TO_POINTER(job->uid), GUINT_TO_POINTER(sum));
 }
 
 void dependents_add(Dependents *dependents, Job *job)
 {
-    for (unsigned i = 0; i < job->dependency->n_conditions; i++)
-        close_condition(dependents, job, &job->dependency->conditions[i]);
-    index_job(dependents, job);
+    Dependency *dependency = job->dependency;
+
+    set_charge(dependents, job, dependents_weigh(dependents, job, dependency));
+    dependency->n_open = dependency->n_conditions;
+    dependency->first_open = 0;
+    dependency->decisive = NULL;
+    g_clear_slist(&dependency->twinned, NULL);
+    while (dependency->first_open < dependency->n_conditions &&
+           dependency->conditions[dependency->first_open].indices)
+        dependency->first_open++;
+    for (unsigned i = 0; i < dependency->n_conditions; i++) {
+        Condition *condition = &dependency->conditions[i];
+
+        if (condition->outcome == OUTCOME_OPEN)
+            refresh(dependents, job, condition);
+        index_condition(dependents, job, condition);
+        if (condition->indices) {
+            dependency->twinned = g_slist_append(dependency->twinned, condition);
+            dependency->n_open--;
+        } else if (condition->outcome != OUTCOME_OPEN) {
+            count_closed(dependency, condition);
+        }
+    }
 }
 
 void dependents_remove(Dependents *dependents, const Job *job)
 {
-    for (unsigned i = 0; i < job->dependency->n_conditions; i++) {
-        int64_t id = job->dependency->conditions[i].id;
-        GHashTable *jobs = g_hash_table_lookup(dependents->by_target, &id);
+    for (unsigned i = 0; i < job->dependency->n_conditions; i++)
+        unindex_condition(dependents, &job->dependency->conditions[i]);
+    set_charge(dependents, job, 0);
+}
 
-        if (jobs && g_hash_table_remove(jobs, job) && g_hash_table_size(jobs) == 0)
-            g_hash_table_remove(dependents->by_target, &id);
-    }
+static Ruling ruling_of(const Condition *condition)
+{
+    return (Ruling){condition->outcome, condition->kind, condition->id};
+}
+
+/* Rules by the conditions that are the same for all tasks. With none, it decides nothing. */
+static Ruling judge_shared(const Dependency *dependency)
+{
+    if (dependency->decisive)
+        return ruling_of(dependency->decisive);
+    if (dependency->n_open > 0)
+        return ruling_of(&dependency->conditions[dependency->first_open]);
+    return (Ruling){dependency->needs_one ? OUTCOME_NEVER : OUTCOME_MET,
+                    dependency->conditions[0].kind, dependency->conditions[0].id};
 }
 
 static Ruling judge(const Dependents *dependents, const Job *job)
 {
     const Dependency *dependency = (job->head ? job->head : job)->dependency;
-    Ruling result = {.outcome = OUTCOME_MET};
 
     /* A job that is queued again does not wait a second time. */
     if (!dependency || (job_has_started(job) && !job->array))
-        return result;
-    for (unsigned i = 0; i < dependency->n_conditions; i++) {
-        const Condition *condition = &dependency->conditions[i];
-        Ruling ruling = {condition->outcome, condition->kind, condition->id};
-        int64_t twin = job->head && condition->indices
-                           ? job_array_task_id(condition->id, condition->indices, job->array_index)
-                           : 0;
+        return (Ruling){.outcome = OUTCOME_MET};
 
-        if (twin)
-            ruling = (Ruling){outcome_of(dependents, AFTER_OK, twin, NULL), AFTER_OK, twin};
-        if (ruling.outcome == (dependency->needs_one ? OUTCOME_MET : OUTCOME_NEVER))
-            return ruling;
-        if (i == 0 || (result.outcome != OUTCOME_OPEN && ruling.outcome == OUTCOME_OPEN))
+    Ruling result = judge_shared(dependency);
+    for (const GSList *link = dependency->twinned; link && !decides(dependency, result.outcome);
+         link = link->next) {
+        const Condition *condition = link->data;
+        int64_t twin =
+            job->head ? job_array_task_id(condition->id, condition->indices, job->array_index) : 0;
+        Ruling ruling = twin ? (Ruling){outcome_of(dependents, AFTER_OK, twin), AFTER_OK, twin}
+                             : ruling_of(condition);
+
+        if (result.outcome != OUTCOME_OPEN || decides(dependency, ruling.outcome))
             result = ruling;
     }
     return result;
@@ -184,8 +305,8 @@ static void review(Dependents *dependents, Job *job)
     Ruling ruling = judge(dependents, job);
     if (ruling.outcome == OUTCOME_NEVER) {
         g_autofree char *reason =
-            g_strdup_printf("its dependency can never be met: job %" G_GINT64_FORMAT " did not %s",
-                            ruling.id, condition_goal(ruling.kind));
+            g_strdup_printf("its dependency can never be met: job %s did not %s",
+                            label_of(dependents, ruling.id).text, condition_goal(ruling.kind));
 
         queue_set_state(dependents->queue, job, JOB_CANCELLED, reason);
     } else if (job->block == BLOCK_DEPENDENCY) {
@@ -193,57 +314,78 @@ static void review(Dependents *dependents, Job *job)
     }
 }
 
-static void pass_on(Dependents *dependents, const Change *change, int64_t target, Job *job)
+/* Reviews an array's tasks only if the news can change the verdict on them. */
+static void pass_on(Dependents *dependents, Condition *condition)
 {
-    bool has_news = false;
+    Job *job = condition->link.data;
+    Outcome before = judge_shared(job->dependency).outcome;
 
-    for (unsigned i = 0; i < job->dependency->n_conditions; i++) {
-        Condition *condition = &job->dependency->conditions[i];
-
-        if (condition->id != target)
-            continue;
-        if (target != change->id) {
-            int64_t twin =
-                job->array && condition->indices
-                    ? job_array_task_id(job->id, job->array->indices, change->array_index)
-                    : 0;
-
-            review(dependents, queue_find(dependents->queue, twin));
-        } else if (condition->kind == AFTER_NAMESAKES) {
-            dependents_remove(dependents, job);
-            has_news |= close_condition(dependents, job, condition);
-            index_job(dependents, job);
-        } else {
-            has_news |= close_condition(dependents, job, condition);
-        }
-    }
-    if (has_news && !job->array)
+    unindex_condition(dependents, condition);
+    refresh(dependents, job, condition);
+    index_condition(dependents, job, condition);
+    if (condition->outcome != OUTCOME_OPEN && !condition->indices)
+        count_closed(job->dependency, condition);
+    if (!job->array) {
         review(dependents, job);
-    for (unsigned i = 0; has_news && job->array && i < job->array->indices->len; i++)
-        review(dependents, queue_find(dependents->queue, job->id + 1 + i));
+    } else if (condition->indices || judge_shared(job->dependency).outcome != before) {
+        for (unsigned i = 0; i < job->array->indices->len; i++)
+            review(dependents, queue_find(dependents->queue, job->id + 1 + i));
+    }
 }
 
-static int compare_ids(const void *a, const void *b)
+static void pass_on_to_all(Dependents *dependents, GQueue *conditions)
 {
-    int64_t first = ((const Job *)a)->id, second = ((const Job *)b)->id;
-
-    return (first > second) - (first < second);
+    /* Each leaves the list, or goes to its end. */
+    for (unsigned n = conditions->length; n > 0; n--)
+        pass_on(dependents, condition_at(conditions->head));
 }
 
-static void pass_on_to_all(Dependents *dependents, const Change *change, int64_t target)
+static bool has_lost_namesake(const Job *job, const GQueue *singletons)
 {
-    GHashTable *set = g_hash_table_lookup(dependents->by_target, &target);
-    g_autoptr(GList) jobs = set ? g_list_sort(g_hash_table_get_keys(set), compare_ids) : NULL;
+    for (const GList *link = singletons->head; link; link = link->next) {
+        if (strcmp(((const Job *)link->data)->name, job->name) != 0)
+            return true;
+    }
+    return false;
+}
 
-    for (const GList *link = jobs; link; link = link->next)
-        pass_on(dependents, change, target, link->data);
+static void tell_dependents(Dependents *dependents, int64_t id)
+{
+    Target *target = g_hash_table_lookup(dependents->targets, &id);
+    const Job *job = queue_find(dependents->queue, id);
+    bool has_ended = !job || job_has_ended(job);
+
+    if (!target)
+        return;
+    target->n_users++;
+    if (has_ended || condition_outcome(AFTER_START, job) != OUTCOME_OPEN)
+        pass_on_to_all(dependents, &target->open[CUE_START]);
+    if (has_ended || has_lost_namesake(job, &target->open[CUE_END_OR_NAME]))
+        pass_on_to_all(dependents, &target->open[CUE_END_OR_NAME]);
+    if (has_ended) {
+        pass_on_to_all(dependents, &target->open[CUE_END]);
+        pass_on_to_all(dependents, &target->open[CUE_TASK_END]);
+    }
+    release_target(dependents, target);
+}
+
+static void tell_twins(Dependents *dependents, const Change *change)
+{
+    const Target *target = g_hash_table_lookup(dependents->targets, &change->array_id);
+
+    for (GList *link = target ? target->open[CUE_TASK_END].head : NULL; link; link = link->next) {
+        const Job *head = link->data;
+        int64_t twin = job_array_task_id(head->id, head->array->indices, change->array_index);
+
+        review(dependents, queue_find(dependents->queue, twin));
+    }
 }
 
 void dependents_note(Dependents *dependents, const Job *job)
 {
-    Change change = {job->id, job->array_id, job->array_index, false};
+    Change change = {job->id, job_has_ended(job) ? job->array_id : 0, job->array_index, false};
 
-    if (dependents_need(dependents, job->id) || dependents_need(dependents, job->array_id))
+    if (dependents_need(dependents, job->id) || dependents_need(dependents, change.array_id))
         g_array_append_val(dependents->changes, change);
 }
 
@@ -255,8 +397,8 @@ void dependents_settle(Dependents *dependents)
         if (change.is_doomed) {
             review(dependents, queue_find(dependents->queue, change.id));
         } else {
-            pass_on_to_all(dependents, &change, change.id);
-            pass_on_to_all(dependents, &change, change.array_id);
+            tell_dependents(dependents, change.id);
+            tell_twins(dependents, &change);
         }
     }
     g_array_set_size(dependents->changes, 0);
@@ -266,43 +408,14 @@ char *dependents_explain(const Dependents *dependents, const Job *job)
 {
     Ruling ruling = judge(dependents, job);
 
-    return g_strdup_printf("waiting for job %" G_GINT64_FORMAT "%s to %s", ruling.id,
+    return g_strdup_printf("waiting for job %s%s to %s", label_of(dependents, ruling.id).text,
                            ruling.kind == AFTER_NAMESAKES ? ", of the same name," : "",
                            condition_goal(ruling.kind));
 }
 
 bool dependents_need(const Dependents *dependents, int64_t id)
 {
-    return g_hash_table_contains(dependents->by_target, &id);
-}
-
-bool dependents_resolve(const Dependents *dependents, Dependency *dependency, GError **error)
-{
-    for (unsigned i = 0; i < dependency->n_conditions; i++) {
-        Condition *condition = &dependency->conditions[i];
-        g_autoptr(GError) cause = NULL;
-        g_autoptr(Job) stored = NULL;
-
-        if (condition->kind == AFTER_NAMESAKES)
-            continue;
-
-        const Job *target = find(dependents, condition->id, &stored, &cause);
-        if (!target)
-            return fail(error, error_is(cause, ERROR_NOT_FOUND) ? ERROR_USAGE : ERROR_FAILED,
-                        "bad dependency: %s", cause->message);
-        if (condition->task == NO_TASK)
-            continue;
-
-        int64_t id = target->array ? job_array_task_id(target->id, target->array->indices,
-                                                       (unsigned)condition->task)
-                                   : 0;
-        if (!id)
-            return fail(error, ERROR_USAGE,
-                        "bad dependency: job %" G_GINT64_FORMAT " has no task %" G_GINT64_FORMAT,
-                        target->id, condition->task);
-        *condition = (Condition){.kind = condition->kind, .id = id, .task = NO_TASK};
-    }
-    return true;
+    return g_hash_table_contains(dependents->targets, &id);
 }
 
 bool dependents_check_hope(const Dependents *dependents, const Job *job, GError **error)
@@ -310,68 +423,6 @@ bool dependents_check_hope(const Dependents *dependents, const Job *job, GError 
     Ruling ruling = judge(dependents, job);
 
     return ruling.outcome != OUTCOME_NEVER ||
-           fail(error, ERROR_CONFLICT,
-                "that dependency can never be met: job %" G_GINT64_FORMAT " did not %s", ruling.id,
-                condition_goal(ruling.kind));
-}
-
-/* A search along "waits for", in which an array counts as one job. */
-typedef struct {
-    GHashTable *reached_from; /* from a Job to the one that waits for it */
-    GQueue frontier;
-} Search;
-
-static void reach(Search *search, const Job *from, const Job *to)
-{
-    if (to && to->head)
-        to = to->head;
-    if (!to || job_has_ended(to) || g_hash_table_contains(search->reached_from, to))
-        return;
-    g_hash_table_insert(search->reached_from, (void *)to, (void *)from);
-    g_queue_push_tail(&search->frontier, (void *)to);
-}
-
-static void follow(const Dependents *dependents, Search *search, const Job *job)
-{
-    for (unsigned i = 0; job->dependency && i < job->dependency->n_conditions; i++) {
-        const Condition *condition = &job->dependency->conditions[i];
-
-        if (condition->outcome != OUTCOME_OPEN)
-            continue;
-        if (condition->kind != AFTER_NAMESAKES) {
-            reach(search, job, queue_find(dependents->queue, condition->id));
-            continue;
-        }
-        for (const Job *other = job; (other = find_namesake(job, other));) {
-            const Condition *first = other->dependency ? other->dependency->conditions : NULL;
-
-            /* A singleton leads on to the earlier ones by itself. */
-            reach(search, job, other);
-            if (first && first->kind == AFTER_NAMESAKES && first->outcome == OUTCOME_OPEN)
-                break;
-        }
-    }
-}
-
-bool dependents_check_cycle(const Dependents *dependents, const Job *job, GError **error)
-{
-    g_autoptr(GHashTable) reached_from = g_hash_table_new(NULL, NULL);
-    Search search = {reached_from, G_QUEUE_INIT};
-
-    follow(dependents, &search, job);
-    while (search.frontier.length > 0)
-        follow(dependents, &search, g_queue_pop_head(&search.frontier));
-    if (!g_hash_table_contains(reached_from, job))
-        return true;
-
-    g_autoptr(GString) chain = g_string_new(NULL);
-    for (const Job *step = g_hash_table_lookup(reached_from, job);
-         step != job && chain->len < MAX_CYCLE_TEXT_BYTES;
-         step = g_hash_table_lookup(reached_from, step))
-        g_string_append_printf(chain, "%s%" G_GINT64_FORMAT, chain->len ? ", " : ", by way of job ",
-                               step->id);
-    return fail(error, ERROR_USAGE,
-                "that would make a dependency cycle: job %" G_GINT64_FORMAT
-                " would wait for itself%s",
-                job->id, chain->str);
+           fail(error, ERROR_CONFLICT, "that dependency can never be met: job %s did not %s",
+                label_of(dependents, ruling.id).text, condition_goal(ruling.kind));
 }

@@ -1,11 +1,15 @@
 /*
- * Follows up dependencies. Jobs are indexed by what they wait for, so a change costs only as much
- * as there are jobs that it concerns. A task has no dependency of its own, and goes by its head's.
+ * Follows up dependencies. Conditions are indexed by what they wait for, so a change costs only as
+ * much as there are conditions that it closes. A task has no dependency of its own, and goes by its
+ * head's.
  */
 #pragma once
 
 #include "daemon/daemon.h"
 #include "daemon/dependency.h"
+
+/* The conditions of one user's jobs. One between the tasks of two arrays counts for each task. */
+#define DEPENDENTS_MAX_PER_USER 250000
 
 typedef struct Dependents Dependents;
 
@@ -33,6 +37,10 @@ bool dependents_need(const Dependents *dependents, int64_t id);
 
 /* Checks that the jobs that @dependency names exist, and turns "123_4" into that task's id. */
 bool dependents_resolve(const Dependents *dependents, Dependency *dependency, GError **error);
+
+/* Fails if giving @dependency to @job, in place of any it has, takes its user over the limit. */
+bool dependents_check_room(const Dependents *dependents, const Job *job, Dependency *dependency,
+                           GError **error);
 
 /* Fails if the dependency of @job can never be met. */
 bool dependents_check_hope(const Dependents *dependents, const Job *job, GError **error);

@@ -52,6 +52,18 @@ JobState job_state_from_name(const char *name)
     return state;
 }
 
+JobLabel job_label(const Job *job)
+{
+    JobLabel label;
+
+    if (job->array_id)
+        g_snprintf(label.text, sizeof label.text, "%" G_GINT64_FORMAT "_%u", job->array_id,
+                   job->array_index);
+    else
+        g_snprintf(label.text, sizeof label.text, "%" G_GINT64_FORMAT, job->id);
+    return label;
+}
+
 Grant *job_find_grant(const Job *job, const char *uuid)
 {
     for (unsigned i = 0; i < job->n_grants; i++) {

@@ -135,6 +135,13 @@ static inline uint64_t grant_used_bytes(const Grant *grant)
     return MAX(grant->page_bytes, grant->driver_bytes);
 }
 
+typedef struct {
+    char text[40];
+} JobLabel;
+
+/* Returns the id as ps shows it: "12", or "9_2" for a task. */
+JobLabel job_label(const Job *job);
+
 /* Returns the job's grant of the GPU with @uuid, or NULL. */
 Grant *job_find_grant(const Job *job, const char *uuid);
 

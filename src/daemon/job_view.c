@@ -221,6 +221,7 @@ static void add_details(json_t *view, const Job *job)
     set(view, "array", job->array ? array_view(job->array) : json_null());
     set(view, "retries", json_integer(request->retries));
     set(view, "restartable", json_boolean(request->restartable));
+    set(view, "no_move", json_boolean(request->no_move));
     set(view, "warning_signal",
         request->warning_signal ? json_integer(request->warning_signal) : json_null());
     set(view, "warning_lead_s",

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "daemon/admission.h"
 #include "daemon/census.h"
 #include "daemon/cleanup.h"
 #include "daemon/drains.h"
@@ -107,6 +108,7 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     daemon->queue = queue_new(daemon, error);
     if (!daemon->queue)
         return false;
+    admission_recall_groups(daemon);
     daemon->predictor = predictor_new(daemon, error);
     if (!daemon->predictor)
         return false;

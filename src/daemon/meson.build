@@ -12,7 +12,8 @@ store_dep = declare_dependency(
 
 queue_sources = files(
     'api_clean.c', 'api_common.c', 'api_list.c', 'api_update.c', 'cleanup.c', 'commit.c',
-    'dependents.c', 'end_commands.c', 'ending.c', 'json_writer.c', 'keeper_errand.c', 'keeper_plan.c')
+    'dependents.c', 'dependents_checks.c', 'end_commands.c', 'ending.c', 'json_writer.c',
+    'keeper_errand.c', 'keeper_plan.c', 'long_reply.c')
 
 executable('fairslice-daemon', queue_sources,
     'admission.c', 'api_jobs.c', 'api_machine.c', 'api_steer.c', 'api_submit.c', 'arbiter.c',

@@ -38,7 +38,18 @@ static bool is_in_group(const Peer *peer, gid_t gid)
     return peer->credentials.gid == gid;
 }
 
-bool peer_identify(Peer *peer, int fd, const Accounts *accounts, GError **error)
+static bool note_groups(const Peer *peer, Accounts *accounts, GError **error)
+{
+    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
+
+    /* An old kernel tells only the primary group. */
+    if (!read_groups(peer, groups) && errno != ENOPROTOOPT)
+        return fail_errno(error, "cannot read the caller's groups");
+    accounts_note_groups(accounts, peer->credentials.uid, peer->credentials.gid, groups);
+    return true;
+}
+
+bool peer_identify(Peer *peer, int fd, Accounts *accounts, GError **error)
 {
     socklen_t length = sizeof peer->credentials;
     gid_t admins = 0;
@@ -52,7 +63,8 @@ bool peer_identify(Peer *peer, int fd, const Accounts *accounts, GError **error)
                     user_name(geteuid()));
     peer->is_admin = peer->credentials.uid == geteuid() ||
                      (accounts_admin_group(accounts, &admins) && is_in_group(peer, admins));
-    return true;
+    return accounts_of(accounts, peer->credentials.uid)->is_listed ||
+           note_groups(peer, accounts, error);
 }
 
 bool peer_may_manage(const Peer *peer, const Job *job)

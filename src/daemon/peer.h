@@ -14,7 +14,7 @@ typedef struct {
 } Peer;
 
 /* Fails for a peer that this daemon does not serve. */
-bool peer_identify(Peer *peer, int fd, const Accounts *accounts, GError **error);
+bool peer_identify(Peer *peer, int fd, Accounts *accounts, GError **error);
 
 /* Whether the peer may steer @job, and see its command and output. */
 bool peer_may_manage(const Peer *peer, const Job *job);

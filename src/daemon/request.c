@@ -57,21 +57,22 @@ bool request_from_json(Request *request, json_t *object, GError **error)
 {
     json_int_t n_gpus = 1, min_total_bytes = 0, mem_bytes = 0, host_mem_bytes = 0, n_cpus = 0;
     json_int_t priority = 0, retries = 0, warning_signal = 0;
-    int restartable = false;
+    int restartable = false, no_move = false, limit_is_imposed = false;
     const char *types = "";
     json_error_t cause;
 
     *request = (Request){.weight = 1};
     if (object &&
         json_unpack_ex(object, &cause, JSON_STRICT,
-                       "{s?I s?s s?I s?I s?F s?F s?F s?F s?I s?I s?I s?I s?b s?I s?F}", "n_gpus",
-                       &n_gpus, "gpu_types", &types, "min_gpu_mem_bytes", &min_total_bytes,
-                       "gpu_mem_bytes", &mem_bytes, "gpu_mem_fraction",
+                       "{s?I s?s s?I s?I s?F s?F s?F s?F s?I s?I s?I s?I s?b s?I s?F s?b s?b}",
+                       "n_gpus", &n_gpus, "gpu_types", &types, "min_gpu_mem_bytes",
+                       &min_total_bytes, "gpu_mem_bytes", &mem_bytes, "gpu_mem_fraction",
                        &request->demand.mem_fraction, "weight", &request->weight, "gpu_limit",
                        &request->gpu_limit, "time_limit_s", &request->time_limit_s, "n_cpus",
                        &n_cpus, "host_mem_bytes", &host_mem_bytes, "priority", &priority, "retries",
                        &retries, "restartable", &restartable, "warning_signal", &warning_signal,
-                       "warning_lead_s", &request->warning_lead_s) < 0)
+                       "warning_lead_s", &request->warning_lead_s, "no_move", &no_move,
+                       "limit_is_imposed", &limit_is_imposed) < 0)
         return fail(error, ERROR_USAGE, "malformed \"request\": %s", cause.text);
     if (n_cpus < 0 || n_cpus > MAX_CPUS)
         return fail(error, ERROR_USAGE, "a job can have from 0 to %d CPUs", MAX_CPUS);
@@ -92,6 +93,8 @@ bool request_from_json(Request *request, json_t *object, GError **error)
     request->priority = to_int(priority);
     request->retries = (unsigned)retries;
     request->restartable = restartable;
+    request->no_move = no_move;
+    request->limit_is_imposed = limit_is_imposed;
     request->warning_signal = to_int(warning_signal);
     return check(request, error);
 }
@@ -128,7 +131,34 @@ json_t *request_to_json(const Request *request)
     put_real(object, "warning_lead_s", request->warning_lead_s);
     if (request->restartable)
         json_object_set_new_nocheck(object, "restartable", json_true());
+    if (request->no_move)
+        json_object_set_new_nocheck(object, "no_move", json_true());
+    if (request->limit_is_imposed)
+        json_object_set_new_nocheck(object, "limit_is_imposed", json_true());
     return object;
+}
+
+bool request_is_longer(const Request *request, const Request *before)
+{
+    return before->time_limit_s > 0 &&
+           (request->time_limit_s == 0 || request->time_limit_s > before->time_limit_s);
+}
+
+/* Bytes and a fraction cannot be compared without a card, so a change between them counts. */
+static bool takes_more_gpu(const Demand *demand, const Demand *before)
+{
+    if (demand->n_gpus == 0 || demand->n_gpus > before->n_gpus)
+        return demand->n_gpus > 0;
+    return !demand_is_whole(before) &&
+           (demand_is_whole(demand) || demand->mem_bytes > before->mem_bytes ||
+            demand->mem_fraction > before->mem_fraction);
+}
+
+bool request_is_larger(const Request *request, const Request *before)
+{
+    return takes_more_gpu(&request->demand, &before->demand) ||
+           request_is_longer(request, before) || request->n_cpus > before->n_cpus ||
+           request->host_mem_bytes > before->host_mem_bytes || request->retries > before->retries;
 }
 
 Request request_copy(const Request *request)

@@ -26,10 +26,19 @@ typedef struct {
     bool restartable;   /* it may be stopped and started again, as after a reboot */
     int warning_signal; /* sent warning_lead_s before the time limit; 0 for none */
     double warning_lead_s;
+    bool no_move;          /* it must stay on the GPUs that it starts on */
+    bool limit_is_imposed; /* an administrator set the time limit; a client's word is ignored */
 } Request;
 
 /* Checks and reads @object; NULL means all defaults. Call request_clear() either way. */
 bool request_from_json(Request *request, json_t *object, GError **error);
 json_t *request_to_json(const Request *request);
+
+/* Whether @request lets a job run for longer at a time than @before does. */
+bool request_is_longer(const Request *request, const Request *before);
+
+/* Whether it asks for more of anything. */
+bool request_is_larger(const Request *request, const Request *before);
+
 Request request_copy(const Request *request);
 void request_clear(Request *request);

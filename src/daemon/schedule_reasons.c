@@ -68,6 +68,13 @@ static char *explain_foreign(GpuSet gpus)
     return g_string_free(text, FALSE);
 }
 
+static JobLabel label_ahead(const Daemon *daemon, const Decision *decision)
+{
+    const Job *job = queue_find(daemon->queue, decision->ahead);
+
+    return job_label(job ? job : &(Job){.id = decision->ahead});
+}
+
 static char *explain_quota(const Daemon *daemon, const Job *job, const Decision *decision)
 {
     const Account *account = accounts_of(daemon->accounts, job->uid);
@@ -78,7 +85,7 @@ static char *explain_quota(const Daemon *daemon, const Job *job, const Decision 
     g_string_printf(text, "waiting within %s's quota of %u %s%s", user_name(job->uid), limit,
                     is_of_gpus ? "GPU" : "running job", text_plural(limit));
     if (decision->ahead)
-        g_string_append_printf(text, ", after job %" G_GINT64_FORMAT, decision->ahead);
+        g_string_append_printf(text, ", after job %s", label_ahead(daemon, decision).text);
     return g_string_free(text, FALSE);
 }
 
@@ -97,8 +104,8 @@ static char *explain_decision(const Daemon *daemon, const Job *job, const Decisi
     case VERDICT_NO_HOST_MEM:
         return g_strdup_printf("waiting for %s of RAM", size_format(request->host_mem_bytes).text);
     case VERDICT_BEHIND:
-        return g_strdup_printf("waiting behind job %" G_GINT64_FORMAT ", for which room is kept",
-                               decision->ahead);
+        return g_strdup_printf("waiting behind job %s, for which room is kept",
+                               label_ahead(daemon, decision).text);
     case VERDICT_FOREIGN:
         return explain_foreign(decision->gpus);
     case VERDICT_UNAVAILABLE:

@@ -30,6 +30,7 @@ static const struct {
     {EVHTTP_REQ_GET, "/v1/jobs", api_list_jobs},
     {EVHTTP_REQ_GET, "/v1/jobs/#", api_show_job},
     {EVHTTP_REQ_GET, "/v1/jobs/#/watch", api_watch_job},
+    {EVHTTP_REQ_POST, "/v1/wait", api_wait_for_jobs},
     {EVHTTP_REQ_POST, "/v1/jobs/#/cancel", api_cancel_job},
     {EVHTTP_REQ_POST, "/v1/jobs/#/interrupt", api_interrupt_job},
     {EVHTTP_REQ_POST, "/v1/jobs/#/hold", api_hold_job},
@@ -101,6 +102,11 @@ static void send_unsaved(const Call *call, const GError *failure)
                        " holds, but a restart would undo it until it can be saved: ",
                        call->job_id);
     send_error(call->request, error);
+}
+
+bool call_watch_ends(const Call *call, GArray *ids, GError **error)
+{
+    return watches_add_ends(call->daemon->server->watches, call, ids, error);
 }
 
 static void answer_deferred(Server *server, const GError *failure)

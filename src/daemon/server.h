@@ -35,3 +35,6 @@ void call_reply_after_commit(const Call *call, int64_t job_id);
 
 /* Answers with a line for the call's job now and at each change, until the job has ended. */
 void call_watch(const Call *call);
+
+/* Answers with a line for each of the jobs @ids (int64_t) as it ends. */
+bool call_watch_ends(const Call *call, GArray *ids, GError **error);

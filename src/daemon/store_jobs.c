@@ -211,6 +211,22 @@ Job *store_load_job(Store *store, int64_t id, GError **error)
     return find_row(store, query, id, error) ? read_job(store, query, error) : NULL;
 }
 
+Job *store_load_outline(Store *store, int64_t id, GError **error)
+{
+    g_autoptr(Query) query =
+        store_query(store, "SELECT state, array_id, array_index FROM jobs WHERE id = ?", error);
+
+    if (!find_row(store, query, id, error))
+        return NULL;
+
+    Job *job = job_new();
+    job->id = id;
+    job->state = job_state_from_name(column_text(query, 0));
+    job->array_id = sqlite3_column_int64(query, 1);
+    job->array_index = (unsigned)sqlite3_column_int64(query, 2);
+    return job;
+}
+
 Launch *store_load_launch(Store *store, int64_t id, GError **error)
 {
     g_autoptr(Query) query =
@@ -246,13 +262,16 @@ bool store_each_job(Store *store, bool with_ended, StoreJobFunc *func, void *dat
     return each_row(store, store_query(store, sql, error), func, data, error);
 }
 
-bool store_each_task(Store *store, const Job *head, StoreJobFunc *func, void *data, GError **error)
+bool store_some_jobs(Store *store, int64_t after_id, int64_t last_id, unsigned most,
+                     StoreJobFunc *func, void *data, GError **error)
 {
-    Query *query = store_query(store, SELECT_JOBS "WHERE id > ? AND id <= ? ORDER BY id", error);
+    Query *query = store_query(
+        store, SELECT_JOBS "WHERE id > ? AND id <= ? AND tasks IS NULL ORDER BY id LIMIT ?", error);
 
     if (!query)
         return false;
-    sqlite3_bind_int64(query, 1, head->id);
-    sqlite3_bind_int64(query, 2, head->id + head->array->indices->len);
+    sqlite3_bind_int64(query, 1, after_id);
+    sqlite3_bind_int64(query, 2, last_id);
+    sqlite3_bind_int64(query, 3, most);
     return each_row(store, query, func, data, error);
 }

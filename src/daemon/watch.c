@@ -9,9 +9,12 @@
 
 #include "daemon/job_view.h"
 #include "daemon/queue.h"
+#include "util/error.h"
 
 /* A client that does not read gets nothing more, and the latest news once it does. */
 #define MAX_BACKLOG_BYTES 16384
+/* Each is looked up after every turn. */
+#define MAX_AWAITED_PER_USER 200000
 
 static const struct timeval HEARTBEAT_INTERVAL = {.tv_sec = 10};
 
@@ -27,12 +30,14 @@ typedef struct {
     Call call;
     struct evhttp_connection *connection;
     unsigned revision; /* of the job, when it was last sent */
+    GArray *awaited;   /* in a watch for the ends of several jobs, the ids not yet sent; or NULL */
 } Watch;
 
 static void watch_free(Watch *watch)
 {
     evhttp_connection_set_closecb(watch->connection, NULL, NULL);
     g_queue_unlink(&watch->watches->all, &watch->link);
+    g_clear_pointer(&watch->awaited, g_array_unref);
     g_free(watch);
 }
 
@@ -83,7 +88,38 @@ static void send_job(Watch *watch)
     }
 }
 
-void watches_add(Watches *watches, const Call *call)
+/* An end is sent even to a client that does not read, since the job may be cleaned away later. */
+static void send_ends(Watch *watch)
+{
+    Daemon *daemon = watch->call.daemon;
+    struct evhttp_request *request = watch->call.request;
+    unsigned n_left = 0;
+    bool is_cut = false;
+
+    for (unsigned i = 0; i < watch->awaited->len && !is_cut; i++) {
+        int64_t id = g_array_index(watch->awaited, int64_t, i);
+        g_autoptr(Job) stored = NULL;
+        Job *job = job_view_find(daemon, id, &stored, NULL);
+
+        is_cut = !job;
+        if (job && job_has_ended(job)) {
+            g_autoptr(GString) line = g_string_new("{");
+
+            job_view_write(line, daemon, job, &watch->call.peer);
+            send_line(watch, g_string_append_c(line, '}')->str);
+        } else if (job) {
+            job->is_watched = true;
+            g_array_index(watch->awaited, int64_t, n_left++) = id;
+        }
+    }
+    g_array_set_size(watch->awaited, n_left);
+    if (is_cut || n_left == 0) {
+        watch_free(watch);
+        evhttp_send_reply_end(request);
+    }
+}
+
+static Watch *open_watch(Watches *watches, const Call *call)
 {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(call->request);
     Watch *watch = g_new(Watch, 1);
@@ -101,7 +137,32 @@ void watches_add(Watches *watches, const Call *call)
     evhttp_add_header(headers, "Content-Type", "application/x-ndjson");
     evhttp_add_header(headers, "Connection", "close");
     evhttp_send_reply_start(call->request, HTTP_OK, NULL);
-    send_job(watch);
+    return watch;
+}
+
+void watches_add(Watches *watches, const Call *call)
+{
+    send_job(open_watch(watches, call));
+}
+
+bool watches_add_ends(Watches *watches, const Call *call, GArray *ids, GError **error)
+{
+    unsigned n_awaited = ids->len;
+
+    for (const GList *link = watches->all.head; link; link = link->next) {
+        const Watch *other = link->data;
+
+        if (other->awaited && other->call.peer.credentials.uid == call->peer.credentials.uid)
+            n_awaited += other->awaited->len;
+    }
+    if (n_awaited > MAX_AWAITED_PER_USER)
+        return fail(error, ERROR_DENIED, "you may wait for at most %d jobs at once",
+                    MAX_AWAITED_PER_USER);
+
+    Watch *watch = open_watch(watches, call);
+    watch->awaited = g_array_ref(ids);
+    send_ends(watch);
+    return true;
 }
 
 void watches_update(Watches *watches)
@@ -111,7 +172,9 @@ void watches_update(Watches *watches)
         const Job *job = queue_find(watches->daemon->queue, watch->call.job_id);
 
         next = link->next;
-        if (!job || (job->revision != watch->revision && !is_stalled(watch)))
+        if (watch->awaited)
+            send_ends(watch);
+        else if (!job || (job->revision != watch->revision && !is_stalled(watch)))
             send_job(watch);
     }
 }
