@@ -42,15 +42,15 @@ int command_cancel(int argc, char **argv)
             return status;
         g_clear_error(&error);
     }
+    if (!follow_to_end(endpoint, jobs, &error))
+        return error_report(error);
     for (size_t i = 0; i < json_array_size(jobs); i++) {
-        g_autoptr(json_t) job = follow_to_end(endpoint, json_array_get(jobs, i), &error);
+        const json_t *job = json_array_get(jobs, i);
 
-        if (!job)
-            return error_report(error);
         /* An array takes the state of its first task that did not complete. */
-        if (json_has(json_array_get(jobs, i), "array") ? job_is_in_state(job, "completed")
-                                                       : !job_is_in_state(job, "cancelled"))
-            say("job %" G_GINT64_FORMAT " had already ended (%s)", json_get_int(job, "id"),
+        if (json_has(job, "array") ? job_is_in_state(job, "completed")
+                                   : !job_is_in_state(job, "cancelled"))
+            say("job %s had already ended (%s)", job_id_text(job).text,
                 json_get_string(job, "state"));
     }
     return status;

@@ -89,9 +89,9 @@ static bool exchange(Stream *stream, int fd, const char *method, const char *pat
     return fail(error, error_code_for_http(status), "%s", message);
 }
 
-bool stream_open(Stream *stream, int fd, const char *path, GError **error)
+bool stream_open(Stream *stream, int fd, const char *path, const json_t *body, GError **error)
 {
-    return exchange(stream, fd, "GET", path, NULL, error);
+    return exchange(stream, fd, body ? "POST" : "GET", path, body, error);
 }
 
 json_t *stream_next(Stream *stream)

@@ -18,8 +18,9 @@ typedef struct {
     GString *unread; /* what has arrived and was not yet taken */
 } Stream;
 
-/* Takes the connected socket @fd and requests @path. Call stream_clear() either way. */
-bool stream_open(Stream *stream, int fd, const char *path, GError **error);
+/* Takes the connected socket @fd and requests @path, by POST if there is a @body. Call
+ * stream_clear() either way. */
+bool stream_open(Stream *stream, int fd, const char *path, const json_t *body, GError **error);
 
 /* Reads what has arrived, or notes the end. Call it when the descriptor is readable. */
 void stream_fill(Stream *stream);

@@ -11,6 +11,8 @@
 #define QUIET_NS (3 * NS_PER_S)
 #define PATIENCE_NS (60 * NS_PER_S)
 #define RECONNECT_INTERVAL_MS 100
+/* The most that the daemon takes in one request. */
+#define IDS_PER_WAIT 10000
 
 Follower follower_make(const Endpoint *endpoint, json_t *job)
 {
@@ -27,14 +29,26 @@ void follower_clear(Follower *follower)
 {
     stream_clear(&follower->stream);
     g_clear_pointer(&follower->job, json_decref);
+    g_clear_pointer(&follower->awaited, g_hash_table_unref);
+}
+
+static json_t *list_awaited(const Follower *follower)
+{
+    g_autoptr(GList) keys = g_hash_table_get_keys(follower->awaited);
+    json_t *ids = json_array();
+
+    for (const GList *link = keys; link; link = link->next)
+        json_array_append_new(ids, json_integer(*(const int64_t *)link->data));
+    return json_pack("{s:o}", "ids", ids);
 }
 
 static bool subscribe(Follower *follower, int fd, GError **error)
 {
     g_autofree char *path = g_strdup_printf("/v1/jobs/%" G_GINT64_FORMAT "/watch", follower->id);
+    g_autoptr(json_t) body = follower->awaited ? list_awaited(follower) : NULL;
 
     stream_clear(&follower->stream);
-    if (!stream_open(&follower->stream, fd, path, error)) {
+    if (!stream_open(&follower->stream, fd, body ? "/v1/wait" : path, body, error)) {
         stream_clear(&follower->stream);
         return false;
     }
@@ -50,8 +64,8 @@ static bool reconnect(Follower *follower, GError **error)
     int64_t away_ns = clock_now_ns() - follower->heard_at_ns;
 
     if (fd < 0 && away_ns > QUIET_NS && !follower->told_of_loss) {
-        say("lost the daemon; job %" G_GINT64_FORMAT " is unharmed, and this waits a minute for it",
-            follower->id);
+        say("lost the daemon; job %s is unharmed, and this waits a minute for it",
+            job_id_text(follower->job).text);
         follower->told_of_loss = true;
         fd = endpoint_connect(follower->endpoint, NULL);
     }
@@ -70,13 +84,27 @@ static bool reconnect(Follower *follower, GError **error)
     return true;
 }
 
+static void take_end(Follower *follower, json_t *ended)
+{
+    int64_t id = json_get_int(ended, "id");
+    json_t *job = g_hash_table_lookup(follower->awaited, &id);
+
+    if (job && json_object_update(job, ended) == 0)
+        g_hash_table_remove(follower->awaited, &id);
+}
+
 static bool take_news(Follower *follower)
 {
     bool found = false;
 
     for (json_t *job; (job = stream_next(&follower->stream)); found = true) {
-        json_decref(follower->job);
-        follower->job = job;
+        if (follower->awaited) {
+            take_end(follower, job);
+            json_decref(job);
+        } else {
+            json_decref(follower->job);
+            follower->job = job;
+        }
     }
     return found;
 }
@@ -98,15 +126,69 @@ bool follower_step(Follower *follower, int timeout_ms, GError **error)
     return true;
 }
 
-json_t *follow_to_end(const Endpoint *endpoint, json_t *job, GError **error)
+json_t *follow_fetch(const Endpoint *endpoint, int64_t id, GError **error)
 {
-    g_auto(Follower) follower = follower_make(endpoint, job);
+    for (int64_t since_ns = clock_now_ns();; poll(NULL, 0, RECONNECT_INTERVAL_MS)) {
+        g_autoptr(GError) cause = NULL;
+        json_t *job = client_get_job(endpoint, id, &cause);
 
-    while (!job_is_over(follower.job)) {
-        if (!follower_step(&follower, G_MAXINT, error))
+        if (job)
+            return job;
+        if (!error_is(cause, ERROR_UNAVAILABLE) || clock_now_ns() - since_ns > PATIENCE_NS) {
+            g_propagate_error(error, g_steal_pointer(&cause));
             return NULL;
+        }
     }
-    return g_steal_pointer(&follower.job);
+}
+
+/* Takes jobs from *@position on. One that is there twice becomes the same object both times. */
+static GHashTable *take_unended(json_t *jobs, size_t *position)
+{
+    GHashTable *awaited = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+
+    for (; *position < json_array_size(jobs) && g_hash_table_size(awaited) < IDS_PER_WAIT;
+         ++*position) {
+        json_t *job = json_array_get(jobs, *position);
+        int64_t id = json_get_int(job, "id");
+        json_t *same = g_hash_table_lookup(awaited, &id);
+
+        if (same)
+            json_array_set(jobs, *position, same);
+        else if (!job_is_over(job))
+            g_hash_table_insert(awaited, g_memdup2(&id, sizeof id), job);
+    }
+    return awaited;
+}
+
+bool follow_to_end(const Endpoint *endpoint, json_t *jobs, GError **error)
+{
+    for (size_t position = 0; position < json_array_size(jobs);) {
+        g_auto(Follower) follower = follower_make(endpoint, json_array_get(jobs, position));
+
+        follower.awaited = take_unended(jobs, &position);
+        while (g_hash_table_size(follower.awaited) > 0) {
+            if (!follower_step(&follower, G_MAXINT, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+IdText job_id_text(const json_t *job)
+{
+    IdText id;
+
+    if (json_has(job, "array_id"))
+        g_snprintf(id.text, sizeof id.text, "%" G_GINT64_FORMAT "_%" G_GINT64_FORMAT,
+                   json_get_int(job, "array_id"), json_get_int(job, "array_index"));
+    else
+        g_snprintf(id.text, sizeof id.text, "%" G_GINT64_FORMAT, json_get_int(job, "id"));
+    return id;
+}
+
+int64_t job_count_tasks(const json_t *job)
+{
+    return json_get_int(json_object_get(job, "array"), "n_tasks");
 }
 
 bool job_is_in_state(const json_t *job, const char *state)
@@ -136,5 +218,5 @@ void job_tell_end(const json_t *job)
     const char *reason = json_get_string(job, "reason");
 
     if (reason && !g_str_has_prefix(reason, "exited with status"))
-        say("job %" G_GINT64_FORMAT ": %s", json_get_int(job, "id"), reason);
+        say("job %s: %s", job_id_text(job).text, reason);
 }

@@ -6,7 +6,8 @@
 typedef struct {
     const Endpoint *endpoint;
     int64_t id;
-    json_t *job; /* the latest news */
+    json_t *job;         /* the latest news */
+    GHashTable *awaited; /* if it follows several, those that have not ended: from id to job */
     Stream stream;
     int64_t heard_at_ns;
     bool told_of_loss;
@@ -20,8 +21,24 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Follower, follower_clear)
 /* Waits up to @timeout_ms, or until a signal, for news. Fails when the daemon stays away. */
 bool follower_step(Follower *follower, int timeout_ms, GError **error);
 
-/* Returns the job once it has ended, or NULL. The caller frees it. */
-json_t *follow_to_end(const Endpoint *endpoint, json_t *job, GError **error);
+/* Returns the job with @id, as client_get_job() does, but waits for a daemon that is away. */
+json_t *follow_fetch(const Endpoint *endpoint, int64_t id, GError **error);
+
+/*
+ * Follows the array @jobs, all at once, so that none that ends early is cleaned away unseen. Each
+ * is updated in place when it has ended.
+ */
+bool follow_to_end(const Endpoint *endpoint, json_t *jobs, GError **error);
+
+typedef struct {
+    char text[40];
+} IdText;
+
+/* Returns the id as ps shows it: "12", or "9_2" for a task. */
+IdText job_id_text(const json_t *job);
+
+/* Returns how many tasks the job has, whose ids follow its own; 0 if it is no array. */
+int64_t job_count_tasks(const json_t *job);
 
 bool job_is_in_state(const json_t *job, const char *state);
 bool job_is_over(const json_t *job);

@@ -23,6 +23,7 @@ enum {
     OPTION_RETRIES,
     OPTION_RESTARTABLE,
     OPTION_ON_END,
+    OPTION_NO_MOVE,
 };
 
 #define DEFAULT_WARNING_LEAD_S 60
@@ -37,6 +38,8 @@ static const struct argp_option OPTIONS[] = {
      "GPUs to itself",
      0},
     {"min-gpu-mem", OPTION_MIN_GPU_MEM, "SIZE", 0, "Use only cards at least this large", 0},
+    {"no-move", OPTION_NO_MOVE, NULL, 0, "Never move it to other GPUs (as yet, no job is moved)",
+     0},
     {NULL, 0, NULL, 0, "GPU time:", 2},
     {"weight", OPTION_WEIGHT, "W", 0, "Relative share when jobs compete (default 1)", 0},
     {"nice", OPTION_NICE, "N", 0, "A weight as a nice value, from -20 to 19", 0},
@@ -101,6 +104,17 @@ static bool set_fraction(JobOptions *options, const char *key, const char *text,
     double fraction = 0;
 
     return percent_parse(text, &fraction, error) && set(options, key, json_real(fraction));
+}
+
+static bool set_gpu_limit(JobOptions *options, const char *text, GError **error)
+{
+    double percent = 0;
+
+    if (number_parse(text, &percent) && percent > 0 && percent < 1)
+        return fail(error, ERROR_USAGE,
+                    "'%s' could be a fraction or a percentage; write %g%% or %g%%", text,
+                    100 * percent, percent);
+    return set_fraction(options, "gpu_limit", text, error);
 }
 
 static bool set_gpu_mem(JobOptions *options, const char *text, GError **error)
@@ -220,7 +234,7 @@ static bool set_option(JobOptions *options, int key, const char *value, GError *
     case OPTION_NICE:
         return set_weight(options, key, value, error);
     case OPTION_GPU_LIMIT:
-        return set_fraction(options, "gpu_limit", value, error);
+        return set_gpu_limit(options, value, error);
     case 'J':
         return set_text(options, TEXT_NAME, value, error);
     case 't':
@@ -251,6 +265,8 @@ static bool set_option(JobOptions *options, int key, const char *value, GError *
         return set_signal(options, value, error);
     case OPTION_RESTARTABLE:
         return set(options, "restartable", json_true());
+    case OPTION_NO_MOVE:
+        return set(options, "no_move", json_true());
     case 'H':
         options->holds = true;
         return true;

@@ -10,43 +10,59 @@
 
 #define PENDING_STEP_MS 1000
 
-static const char DOC[] = "Print what a job has written to stdout and stderr, both on stdout.";
+static const char DOC[] = "Print what a job has written to stdout and stderr, both on stdout. For "
+                          "an array, print each task's in turn.";
 
 static const struct argp_option OPTIONS[] = {
     {"follow", 'f', NULL, 0, "Go on until the job has ended", 0},
     {0},
 };
 
-static bool print_logs(const Endpoint *endpoint, json_t *job, bool follow, GError **error)
+/* Sets *@has_run if the job has ever started. */
+static bool print_log(const Endpoint *endpoint, json_t *job, bool follow, Tail *tail, bool *has_run,
+                      GError **error)
 {
     g_auto(Follower) follower = follower_make(endpoint, job);
-    g_auto(Tail) tail = {0};
+    Tail files = {0};
 
-    if (json_has(job, "array"))
-        return fail(error, ERROR_USAGE,
-                    "job %" G_GINT64_FORMAT " is an array; name a task as %" G_GINT64_FORMAT
-                    "_INDEX",
-                    follower.id, follower.id);
-    if (!json_has(job, "stdout_path"))
-        return fail(error, ERROR_DENIED,
-                    "job %" G_GINT64_FORMAT
-                    " belongs to %s; only they or an administrator can read its output",
-                    follower.id, json_get_string(job, "user"));
-    tail_add(&tail, job, "stdout_path", STDOUT_FILENO);
+    tail_add(&files, job, "stdout_path", STDOUT_FILENO);
     if (!json_equal(json_object_get(job, "stdout_path"), json_object_get(job, "stderr_path")))
-        tail_add(&tail, job, "stderr_path", STDOUT_FILENO);
+        tail_add(&files, job, "stderr_path", STDOUT_FILENO);
+    tail_move_on(tail, files);
 
     while (follow && !job_is_over(follower.job)) {
         bool has_started = job_has_run(follower.job);
 
-        if ((has_started && !tail_copy(&tail, error)) ||
-            !follower_step(&follower, has_started ? tail.pause_ms : PENDING_STEP_MS, error))
+        if ((has_started && !tail_copy(tail, error)) ||
+            !follower_step(&follower, has_started ? tail->pause_ms : PENDING_STEP_MS, error))
             return false;
     }
-    if (job_has_run(follower.job))
-        return tail_drain(&tail, error);
-    say("job %" G_GINT64_FORMAT " has no output: %s", follower.id,
-        json_get_string(follower.job, "reason"));
+    /* For its reason, if it never ran. */
+    json_object_update(job, follower.job);
+    *has_run |= job_has_run(job);
+    return !job_has_run(job) || tail_drain(tail, error);
+}
+
+static bool print_logs(const Endpoint *endpoint, json_t *job, bool follow, GError **error)
+{
+    g_auto(Tail) tail = {0};
+    bool has_run = false;
+
+    if (!json_has(job, "argv"))
+        return fail(error, ERROR_DENIED,
+                    "job %s belongs to %s; only they or an administrator can read its output",
+                    job_id_text(job).text, json_get_string(job, "user"));
+    if (!json_has(job, "array") && !print_log(endpoint, job, follow, &tail, &has_run, error))
+        return false;
+    for (int64_t i = 1; i <= job_count_tasks(job); i++) {
+        g_autoptr(json_t) task = follow_fetch(endpoint, json_get_int(job, "id") + i, error);
+
+        if (!task || !print_log(endpoint, task, follow, &tail, &has_run, error))
+            return false;
+    }
+    if (!has_run)
+        say("job %s has no output: %s", job_id_text(job).text,
+            json_has(job, "array") ? "no task has started" : json_get_string(job, "reason"));
     return true;
 }
 

@@ -92,14 +92,11 @@ static void add_id(Table *table, const json_t *job)
 {
     int64_t array_id = json_get_int(job, "array_id");
 
-    if (!array_id)
-        table_add(table, 0, "%" G_GINT64_FORMAT, json_get_int(job, "id"));
-    else if (json_has(job, "n_folded"))
+    if (json_has(job, "n_folded"))
         table_add(table, 0, "%" G_GINT64_FORMAT "_[%d-%d]", array_id,
                   (int)json_get_int(job, "array_index"), (int)json_get_int(job, "last_index"));
     else
-        table_add(table, 0, "%" G_GINT64_FORMAT "_%d", array_id,
-                  (int)json_get_int(job, "array_index"));
+        table_add_text(table, 0, job_id_text(job).text);
 }
 
 /* What stands in place of the figures, for a job that has not started and for folded tasks. */
@@ -212,7 +209,7 @@ static GString *fetch(const Endpoint *endpoint, const char *path, GError **error
     g_auto(Stream) stream = {.fd = -1};
     int fd = endpoint_connect(endpoint, error);
 
-    if (fd < 0 || !stream_open(&stream, fd, path, error))
+    if (fd < 0 || !stream_open(&stream, fd, path, NULL, error))
         return NULL;
     while (stream.fd >= 0)
         stream_fill(&stream);

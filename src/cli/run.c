@@ -15,12 +15,13 @@ static const char DOC[] =
     "Queue a job, show its output, and exit with its status. It gets this shell's environment and "
     "folder.\v"
     "Ctrl-C is passed on to the job, and a second one cancels it. If the terminal is closed, the "
-    "job goes on.\n\n"
+    "job goes on. An array's output is shown task by task.\n\n"
     "Example:\n"
     "  fairslice run --gpu-mem 8G --weight 3 -- python train.py";
 
 typedef struct {
-    Follower follower;
+    int64_t id;        /* of the job, or of the whole array */
+    Follower follower; /* of that job, or of the present task */
     Tail tail;
     char *told_reason;
     int n_signals_passed;
@@ -48,10 +49,10 @@ static void catch_signals(void)
 static bool steer(const Session *session, const char *verb, GError **error)
 {
     const Follower *follower = &session->follower;
-    g_autoptr(json_t) job = client_steer_job(follower->endpoint, follower->id, verb, error);
+    g_autoptr(json_t) job = client_steer_job(follower->endpoint, session->id, verb, error);
 
     if (!job)
-        g_prefix_error(error, "cannot stop job %" G_GINT64_FORMAT ": ", follower->id);
+        g_prefix_error(error, "cannot stop job %" G_GINT64_FORMAT ": ", session->id);
     return job != NULL;
 }
 
@@ -75,9 +76,9 @@ static void tell_of_waiting(Session *session)
     if (g_strcmp0(reason, session->told_reason) == 0)
         return;
     if (reason)
-        say("job %" G_GINT64_FORMAT " is queued: %s", session->follower.id, reason);
+        say("job %s is queued: %s", job_id_text(job).text, reason);
     else if (json_has(job, "started_at"))
-        say("job %" G_GINT64_FORMAT " has started", session->follower.id);
+        say("job %s has started", job_id_text(job).text);
     g_free(session->told_reason);
     session->told_reason = g_strdup(reason);
 }
@@ -87,7 +88,9 @@ static bool attend(Session *session, GError **error)
     while (!job_is_over(session->follower.job)) {
         bool has_started = job_has_run(session->follower.job);
 
-        tell_of_waiting(session);
+        /* Later tasks wait for the earlier ones as a matter of course. */
+        if (session->follower.id <= session->id + 1 && !json_has(session->follower.job, "array"))
+            tell_of_waiting(session);
         if ((has_started && !tail_copy(&session->tail, error)) ||
             !pass_on_signals(session, error) ||
             !follower_step(&session->follower,
@@ -97,13 +100,47 @@ static bool attend(Session *session, GError **error)
     return !job_has_run(session->follower.job) || tail_drain(&session->tail, error);
 }
 
-static int conclude(const json_t *job)
+static void tell_warnings(const json_t *job)
 {
     const json_t *warnings = json_object_get(job, "warnings");
 
     for (size_t i = 0; i < json_array_size(warnings); i++)
-        say("warning: job %" G_GINT64_FORMAT ": %s", json_get_int(job, "id"),
+        say("warning: job %s: %s", job_id_text(job).text,
             json_string_value(json_array_get(warnings, i)));
+}
+
+static bool attend_job(Session *session, const JobOptions *options, json_t *job, GError **error)
+{
+    const Endpoint *endpoint = session->follower.endpoint;
+    Tail files = {0};
+
+    follower_clear(&session->follower);
+    session->follower = follower_make(endpoint, job);
+    if (!json_has(job, "array") && !options->texts[TEXT_STDOUT]) {
+        tail_add(&files, job, "stdout_path", STDOUT_FILENO);
+        if (!options->texts[TEXT_STDERR])
+            tail_add(&files, job, "stderr_path", STDERR_FILENO);
+    }
+    tail_move_on(&session->tail, files);
+    if (!attend(session, error))
+        return false;
+    tell_warnings(session->follower.job);
+    return true;
+}
+
+static bool attend_all(Session *session, const JobOptions *options, json_t *job, GError **error)
+{
+    for (int64_t i = 1; i <= job_count_tasks(job); i++) {
+        g_autoptr(json_t) task = follow_fetch(session->follower.endpoint, session->id + i, error);
+
+        if (!task || !pass_on_signals(session, error) || !attend_job(session, options, task, error))
+            return false;
+    }
+    return attend_job(session, options, job, error);
+}
+
+static int conclude(const json_t *job)
+{
     job_tell_end(job);
     if (n_signals > 0 && !json_has(job, "exit_code"))
         return 128 + last_signal;
@@ -124,11 +161,6 @@ int command_run(int argc, char **argv)
     g_auto(JobOptions) options = job_options_parse(argc, argv, DOC);
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) body = submission_build(&options, true, &error);
-
-    if (body && options.texts[TEXT_ARRAY]) {
-        say("run follows one job; submit an array with 'fairslice submit', and then wait for it");
-        return EXIT_USAGE;
-    }
     g_autoptr(Endpoint) endpoint = body ? endpoint_find(START_ALWAYS, &error) : NULL;
 
     /* From before the job exists, so that no Ctrl-C can leave it running unseen. */
@@ -137,12 +169,9 @@ int command_run(int argc, char **argv)
     if (!job)
         return error_report(error);
 
-    g_auto(Session) session = {.follower = follower_make(endpoint, job)};
-    if (!options.texts[TEXT_STDOUT])
-        tail_add(&session.tail, job, "stdout_path", STDOUT_FILENO);
-    if (!options.texts[TEXT_STDOUT] && !options.texts[TEXT_STDERR])
-        tail_add(&session.tail, job, "stderr_path", STDERR_FILENO);
-    if (attend(&session, &error))
+    g_auto(Session)
+        session = {.id = json_get_int(job, "id"), .follower = follower_make(endpoint, job)};
+    if (attend_all(&session, &options, job, &error))
         return conclude(session.follower.job);
     if (!session.tail.reader_has_left)
         return error_report(error);

@@ -119,6 +119,8 @@ static void show_terms(const json_t *job)
         line("Retries", "up to %d", (int)json_get_int(job, "retries"));
     if (json_is_true(json_object_get(job, "restartable")))
         line("Restartable", "yes");
+    if (json_is_true(json_object_get(job, "no_move")))
+        line("Movable", "no");
 }
 
 static void show_array(const json_t *job)

@@ -147,6 +147,23 @@ static void warn_of_shared_output(const JobOptions *options)
     }
 }
 
+/* A job that submits others has the variable from fairslice. */
+static void note_chosen_gpus(const JobOptions *options)
+{
+    const char *devices = g_getenv("CUDA_VISIBLE_DEVICES");
+    bool has_gpus =
+        !json_has(options->request, "n_gpus") || json_get_int(options->request, "n_gpus") > 0;
+
+    if (devices && has_gpus && !g_getenv("FAIRSLICE_JOB_ID"))
+        say("note: CUDA_VISIBLE_DEVICES is ignored; fairslice chooses the job's GPUs, as -G asks");
+}
+
+static void warn_of_slurms_id(const Script *script, const char *path)
+{
+    if (script->text && g_regex_match_simple("SLURM_JOB_?ID", script->text, G_REGEX_RAW, 0))
+        say("%s: warning: SLURM_JOB_ID is not set in a job; use FAIRSLICE_JOB_ID", path);
+}
+
 static json_t *build_environment(const JobOptions *options, const Script *script,
                                  const char *folder)
 {
@@ -206,6 +223,8 @@ json_t *submission_build(JobOptions *options, bool split_logs, GError **error)
     if (script.text)
         json_object_set_new(program, "interpreter", json_from_strv(script.interpreter));
     warn_of_shared_output(options);
+    warn_of_slurms_id(&script, argv[0]);
+    note_chosen_gpus(options);
     return add_outputs(program, options, folder, error) ? g_steal_pointer(&body) : NULL;
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/follow.h"
 #include "cli/submission.h"
 #include "util/error.h"
 
@@ -13,6 +14,21 @@ static const char DOC[] =
     "  id=$(fairslice submit --gpu-mem 25% -- python train.py --lr 0.01)\n"
     "  fairslice logs -f $id\n\n"
     "A SCRIPT is copied, and its #FAIRSLICE or #SBATCH lines give options. Those given here win.";
+
+/* Nothing but its dependency cancels a job before the daemon has answered its submission. */
+static void warn_if_doomed(const json_t *job)
+{
+    const json_t *states = json_object_get(json_object_get(job, "array"), "states");
+
+    if (json_get_int(states, "cancelled") > 0)
+        say("warning: %d of the %d tasks of job %s were cancelled at once: their dependency can "
+            "never be met",
+            (int)json_get_int(states, "cancelled"), (int)job_count_tasks(job),
+            job_id_text(job).text);
+    else if (job_is_in_state(job, "cancelled"))
+        say("warning: job %s was cancelled at once: %s", job_id_text(job).text,
+            json_get_string(job, "reason"));
+}
 
 int command_submit(int argc, char **argv)
 {
@@ -24,6 +40,7 @@ int command_submit(int argc, char **argv)
 
     if (!job)
         return error_report(error);
+    warn_if_doomed(job);
     printf("%" G_GINT64_FORMAT "\n", json_get_int(job, "id"));
     return EXIT_SUCCESS;
 }

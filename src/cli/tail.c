@@ -21,6 +21,16 @@ void tail_add(Tail *tail, const json_t *job, const char *key, int target)
         tail->files[tail->n_files++] = (TailFile){.path = path, .fd = -1, .target = target};
 }
 
+void tail_move_on(Tail *tail, Tail next)
+{
+    for (unsigned i = 0; i < MIN(tail->n_files, next.n_files); i++) {
+        if (g_str_equal(tail->files[i].path, next.files[i].path))
+            next.files[i].offset = tail->files[i].offset;
+    }
+    tail_clear(tail);
+    *tail = next;
+}
+
 void tail_clear(Tail *tail)
 {
     for (unsigned i = 0; i < tail->n_files; i++) {

@@ -26,6 +26,10 @@ typedef struct {
 
 /* Adds the file that @job's member @key names, to be copied to the descriptor @target. */
 void tail_add(Tail *tail, const json_t *job, const char *key, int target);
+
+/* Replaces @tail by @next. A file that both have, as tasks may, goes on from where it was. */
+void tail_move_on(Tail *tail, Tail next);
+
 void tail_clear(Tail *tail);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tail, tail_clear)
 

@@ -4,13 +4,16 @@
 #include "cli/args.h"
 #include "cli/client.h"
 #include "cli/commands.h"
+#include "cli/follow.h"
 #include "cli/submission.h"
+#include "daemon/request.h"
 #include "util/error.h"
 
 static const char DOC[] =
     "Change a job. A running one can change its name, weight, time limit, --retries and "
     "--restartable.\v"
-    "A time limit counts from the job's start. -a takes only an array's limit, as in -a %8. An "
+    "A time limit counts from the job's start, and only an administrator can raise a running "
+    "job's. -a takes only an array's limit, as in -a %8. An "
     "empty -d or --on-end removes it.\n\n"
     "Example:\n"
     "  fairslice update 12 -t 2-00 --weight 3";
@@ -24,7 +27,14 @@ static bool send_update(Args *args, const json_t *body, GError **error)
 
     g_autofree char *path =
         g_strdup_printf("/v1/jobs/%" G_GINT64_FORMAT "/update", args_id(args, 0));
-    g_autoptr(json_t) job = client_post(endpoint, path, body, error);
+    g_autoptr(json_t) before = client_get_job(endpoint, args_id(args, 0), error);
+    g_autoptr(json_t) job = before ? client_post(endpoint, path, body, error) : NULL;
+
+    if (job && json_get_int(before, "priority") > PRIORITY_USER_MAX &&
+        json_get_int(job, "priority") <= PRIORITY_USER_MAX &&
+        !json_has(json_object_get(body, "request"), "priority"))
+        say("warning: job %s has grown, and so lost the priority that an administrator gave it",
+            job_id_text(job).text);
     return job != NULL;
 }
 

@@ -27,11 +27,11 @@ int command_wait(int argc, char **argv)
             return error_report(error);
         json_array_append_new(jobs, job);
     }
+    if (!follow_to_end(endpoint, jobs, &error))
+        return error_report(error);
     for (size_t i = 0; i < json_array_size(jobs); i++) {
-        g_autoptr(json_t) job = follow_to_end(endpoint, json_array_get(jobs, i), &error);
+        const json_t *job = json_array_get(jobs, i);
 
-        if (!job)
-            return error_report(error);
         job_tell_end(job);
         if (status == EXIT_SUCCESS)
             status = job_exit_status(job);

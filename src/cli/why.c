@@ -29,8 +29,8 @@ static void tell(const char *format, ...)
 
 static char *name_job(const json_t *job)
 {
-    return g_strdup_printf("%" G_GINT64_FORMAT " (%s, %s)", json_get_int(job, "id"),
-                           json_get_string(job, "name"), json_get_string(job, "user"));
+    return g_strdup_printf("%s (%s, %s)", job_id_text(job).text, json_get_string(job, "name"),
+                           json_get_string(job, "user"));
 }
 
 /* Returns "now", or "in about 1:02:03 (Mon 14:30)". */
@@ -125,7 +125,7 @@ static void tell_prospects(const json_t *why)
     for (size_t i = 0; i < json_array_size(sooner); i++) {
         g_autofree char *time = name_time(json_array_get(sooner, i), "predicted_start_s");
 
-        tell("  fairslice update %" G_GINT64_FORMAT " %-18s starts %s", json_get_int(why, "id"),
+        tell("  fairslice update %s %-18s starts %s", job_id_text(why).text,
              json_get_string(json_array_get(sooner, i), "options"), time);
     }
 }
@@ -150,6 +150,8 @@ static void tell_why(const json_t *why, int64_t asked_id)
         tell("Job %s has been %s for %s: %s.", name, state, waited.text, reason ? reason : state);
         if (json_is_true(json_object_get(why, "is_eligible")))
             tell_prospects(why);
+        else if (job_is_in_state(why, "held") && asked_id == json_get_int(why, "id"))
+            tell("'fairslice release %s' lets it take its turn.", job_id_text(why).text);
         else if (job_is_in_state(why, "held"))
             tell("'fairslice release %" G_GINT64_FORMAT "' lets it take its turn.", asked_id);
         else

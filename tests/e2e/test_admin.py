@@ -234,3 +234,43 @@ except OSError:
     assert replies == "['']\n"
     gate.open()
     assert attached.communicate() == ("", "") and attached.returncode == 0
+
+
+def test_only_an_administrator_raises_a_limit_that_others_rely_on(start):
+    fs = start("admin_group = 61200")
+    running = fs.submit("-G", 0, "-t", 60, "--signal", "USR1@600", "sleep", 600, **ALICE)
+    waiting = fs.submit("-G", 0, "-t", 60, "-H", "true", **ALICE)
+    fs.wait_for_state(running, "running")
+    fs.cli("update", waiting, "-t", 90, **ALICE)
+    fs.cli("update", waiting, "-t", 60, **ADMIN)
+    fs.stop_daemon()
+    fs.resume_daemon()
+    for job in (running, waiting):
+        fs.cli("update", job, "-t", 50, **ALICE)
+        for limit in (51, 0):
+            assert "only an admin" in fs.cli("update", job, "-t", limit, status=1, **ALICE).stderr
+        fs.cli("update", job, "-t", 70, **ADMIN)
+        assert fs.show(job)["time_limit_s"] == 70 * 60
+    assert "--signal comes" in fs.cli("update", running, "-t", 10, status=2, **ALICE).stderr
+
+
+def test_a_job_that_grows_loses_an_administrators_priority(start):
+    fs = start()
+    job = fs.submit("-H", "-a", "0-1%1", "--gpu-mem", "2G", "-t", 60, "true", **ALICE)
+    for growth in (["--gpu-mem", "3G"], ["-t", 0], ["-c", 1], ["--retries", 1], ["-a", "%2"]):
+        fs.cli("update", job, "--priority", 5000)
+        fs.cli("update", job, "--gpu-mem", "1G", "-t", 30, "-J", "smaller", **ALICE)
+        assert fs.show(job + 1)["priority"] == 5000
+        assert "lost the priority" in fs.cli("update", job, *growth, **ALICE).stderr
+        assert fs.show(job + 1)["priority"] == 0
+
+
+def test_a_user_without_an_account_has_the_groups_of_the_connection(start):
+    fs = start("[group 61101]\nmax_running = 1\n[group 61002]\nmax_gpus = 0")
+    assert "quota is 0 GPUs" in fs.run("true", status=2, **BOB).stderr
+    first, second = (fs.submit("-G", 0, "sleep", 600, **ALICE) for _ in range(2))
+    fs.wait_for_state(first, "running")
+    fs.stop_daemon()
+    fs.resume_daemon()
+    fs.run("-G", 0, "true")
+    assert "quota of 1 running job" in fs.show(second)["reason"]

@@ -65,6 +65,12 @@ def test_a_malformed_update_changes_nothing(fs):
     assert fs.show(job) == before
 
 
+def test_a_wait_needs_the_ids_of_jobs(fs):
+    for body in (b"[]", {}, {"ids": []}, {"ids": ["1"]}, {"ids": [1] * 10_001}):
+        assert call(fs, "POST", "/v1/wait", body)[0] == 400
+    assert call(fs, "POST", "/v1/wait", {"ids": [7]})[0] == 404
+
+
 def test_a_job_can_be_submitted_watched_and_cancelled(fs):
     program = {"argv": ["/bin/sleep", "600"], "cwd": "/"}
     status, job = call(fs, "POST", "/v1/jobs", {"program": program})

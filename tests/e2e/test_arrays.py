@@ -1,10 +1,15 @@
 """Arrays, and jobs that wait for others."""
 
+import contextlib
+import json
+import os
 import signal
+from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import process_fields, wait_until
+from test_api import request
 
 NO_GPU = ["-G", 0]
 # Runs until finish() gives it a status.
@@ -35,7 +40,7 @@ def test_each_task_has_its_index_and_its_own_output(fs):
         assert (fs.work / f"{array}-{index:03}.out").read_text() == expected
         assert fs.logs(f"{array}_{index}") == expected
     assert "has no task 1" in fs.cli("show", f"{array}_1", status=1).stderr
-    assert "name a task" in fs.cli("logs", array, status=2).stderr
+    assert fs.logs(array) == "".join(fs.logs(f"{array}_{index}") for index in (0, 2, 4, 7))
 
 
 def test_tasks_that_share_a_file_lose_no_output(fs):
@@ -163,3 +168,102 @@ def test_a_bad_dependency_is_refused(fs):
                         ("after:1,after:1?after:1", "either"), ("after:1,", "not a dependency")]:
         assert cause in fs.cli("submit", "-d", text, "true", status=2).stderr
     assert len(fs.ps("--all")) == 1
+
+
+def test_run_and_logs_go_through_an_array_task_by_task(fs):
+    backwards = ("i=$FAIRSLICE_ARRAY_TASK_ID; until [ $i = 2 -o -e done$((i + 1)) ]; do sleep 0.03;"
+                 " done; echo out$i; echo err$i >&2; touch done$i; exit $((i * 3))")
+    done = fs.run(*NO_GPU, "-a", "0-2", "--wrap", backwards, status=3)
+    assert done.stdout == "out0\nout1\nout2\n" and "err0\nerr1\nerr2\n" in done.stderr
+    assert fs.logs(1) == "out0\nerr0\nout1\nerr1\nout2\nerr2\n"
+    shared = fs.submit(*NO_GPU, "-a", "0-2%1", "-o", "all", "printenv", "FAIRSLICE_ARRAY_TASK_ID")
+    assert fs.cli("logs", "-f", shared).stdout == "0\n1\n2\n"
+
+
+def test_ctrl_c_stops_all_of_an_array_that_is_run(fs):
+    run = fs.popen("run", *NO_GPU, "-a", "0-3%2", "--wrap", "echo up; exec sleep 600")
+    assert run.stdout.readline() == "up\n"
+    run.send_signal(signal.SIGTERM)
+    run.communicate(timeout=30)
+    assert run.returncode != 0 and states(fs, 1) == ["cancelled"] * 4
+
+
+def test_tasks_are_named_as_ps_shows_them(fs):
+    array = fs.submit("-a", "5-6", "-J", "a", *GATED)
+    fs.wait_for_state(array + 1, "running")
+    why = fs.cli("why", f"{array}_6").stdout
+    assert f"Job {array}_6 (" in why and f"job {array}_5 (" in why
+    job = fs.submit(*NO_GPU, "-d", f"afterok:{array}_6", "true")
+    assert fs.show(job)["reason"] == f"waiting for job {array}_6 to complete"
+    assert f"job {array}_5: it has" in fs.cli("hold", array + 1, status=1).stderr
+    fs.cli("cancel", array)
+    assert fs.wait(job)["reason"].endswith(f"job {array}_6 did not complete")
+
+
+def test_submit_warns_of_a_dependency_that_has_already_failed(fs):
+    failed = fs.wait(fs.submit(*NO_GPU, "false"))["id"]
+    for options in ([], ["-a", "0-1"]):
+        done = fs.cli("submit", *NO_GPU, *options, "-d", f"afterok:{failed}", "true")
+        assert "warning" in done.stderr and "can never be met" in done.stderr
+    assert fs.cli("submit", *NO_GPU, "-d", f"afterany:{failed}", "true").stderr == ""
+
+
+def test_many_conditions_are_counted_down_and_limited(fs):
+    targets = fs.submit(*NO_GPU, "-H", "-a", "1-9000", "true")
+    ids = ":".join(str(targets + i) for i in range(1, 9001))
+    array = fs.submit(*NO_GPU, "-H", "-a", "1-2000", "-d", f"afterany:{ids}:{targets + 1}", "true")
+    jobs = [fs.submit(*NO_GPU, "-d", f"afterany:{ids}", "true") for _ in range(26)]
+    refused = fs.cli("submit", *NO_GPU, "-d", f"afterany:{ids}", "true", status=1).stderr
+    assert "250000 ids in all and these have 243000" in refused
+    fs.cli("update", jobs[0], "-d", f"after:{ids}")
+    assert "no room" in fs.cli("submit", *NO_GPU, "-a", 1, "-d", f"aftercorr:{targets}", "true",
+                               status=1).stderr
+    fs.cli("cancel", targets + 2, targets + 1)
+    assert fs.show(jobs[1])["reason"] == f"waiting for job {targets}_3 to end"
+    fs.cli("cancel", targets)
+    fs.cli("release", f"{array}_7")
+    fs.cli("wait", *jobs, f"{array}_7")
+    fs.run(*NO_GPU, "-d", f"afterany:{ids}", "true")
+
+
+def test_a_long_list_comes_whole_though_in_pieces(fs):
+    array = fs.submit(*NO_GPU, "-H", "-a", "1-3000", "true")
+    ids = list(range(array + 1, array + 3001))
+    assert [job["id"] for job in fs.ps()] == ids
+    assert len(fs.cli("ps").stdout.splitlines()) == 2
+    fs.cli("cancel", array)
+    last = fs.submit(*NO_GPU, "-H", "-J", "last", "true")
+    assert [job["id"] for job in fs.ps("--all")] == [*ids, last]
+    assert [job["id"] for job in fs.ps("--array", array)] == ids
+    assert [job["id"] for job in fs.ps("--all", "--name", "last")] == [last]
+    with request(fs, "GET", "/v1/jobs?all=1") as stalled:
+        assert stalled.getheader("Transfer-Encoding") == "chunked"
+        assert fs.ps("--state", "suspended") == []
+        assert len(json.load(stalled)) == 3001
+    with request(fs, "GET", "/v1/jobs?all=1"):
+        pass
+    with request(fs, "GET", "/v1/jobs?all=1"):
+        fs.stop_daemon()
+
+
+def is_following(fs, pid):
+    """Whether it still sleeps on one connection when the daemon has answered a later request."""
+    def sockets():
+        with contextlib.suppress(FileNotFoundError):
+            links = [os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir()]
+            return [link for link in links if link.startswith("socket:")]
+    before = sockets()
+    return before and fs.ps() and process_fields(pid)[0] == "S" and sockets() == before
+
+
+def test_clean_does_not_break_a_wait(fs):
+    first = fs.submit(*NO_GPU, "-J", "a", *GATED)
+    array, job = fs.submit(*NO_GPU, "-J", "b", "-a", 1, *GATED), fs.submit(*NO_GPU, "-H", "true")
+    waiting = fs.popen("wait", first, array, job, array)
+    wait_until(lambda: is_following(fs, waiting.pid))
+    finish(fs, "b", 1, status=4)
+    fs.cli("release", job)
+    fs.cli("wait", job, array, status=4)
+    wait_until(lambda: fs.cli("clean") and len(fs.ps("--all")) == 1)
+    finish(fs, "a")
+    assert waiting.wait(30) == 4

@@ -20,6 +20,7 @@ REFUSED_BY_THE_CLIENT = [
     ("--nice 20 true", "-20 to 19"),
     ("--nice 1 --weight 2 true", "not both"),
     ("--gpu-limit 0 true", "above 0"),
+    ("--gpu-limit 0.5 true", "write 50% or 0.5%"),
     ("-t soon true", "H:M:S"),
     ("--colour true", "unrecognized"),
     ("--wrap true true", "not both"),

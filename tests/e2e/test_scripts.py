@@ -81,3 +81,15 @@ def test_a_bad_directive_is_refused_with_its_line(fs):
     (fs.work / "job.sh").write_text("#!/no/shell\n")
     assert "line 1: cannot run '/no/shell'" in fs.cli("submit", "job.sh", status=2).stderr
     assert fs.ps("--all") == []
+
+
+def test_what_a_job_will_not_get_is_said(fs):
+    (fs.work / "s.sh").write_text("#SBATCH --no-move --gpu-limit 0.5%\necho $SLURM_JOB_ID\n")
+    done = fs.cli("submit", "-H", "s.sh")
+    job = fs.show(int(done.stdout))
+    assert "use FAIRSLICE_JOB_ID" in done.stderr
+    assert (job["no_move"], job["gpu_limit"]) == (True, 0.005)
+    for options, outer_job, is_noted in (([], None, True), (["-G", 0], None, False),
+                                         ([], "1", False)):
+        env = {"CUDA_VISIBLE_DEVICES": "2", "FAIRSLICE_JOB_ID": outer_job}
+        assert ("fairslice chooses" in fs.run(*options, "true", env=env).stderr) == is_noted
