@@ -38,7 +38,8 @@ int command_cancel(int argc, char **argv)
             continue;
         }
         status = error_report(error);
-        if (!error_is(error, ERROR_NOT_FOUND) && !error_is(error, ERROR_DENIED))
+        if (!error_is(error, ERROR_NOT_FOUND) && !error_is(error, ERROR_DENIED) &&
+            !error_is(error, ERROR_UNSAVED))
             return status;
         g_clear_error(&error);
     }

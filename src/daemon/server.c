@@ -94,14 +94,14 @@ void call_watch(const Call *call)
 /* A failed commit drops new jobs. Changes to the others stay in force, and are tried again. */
 static void send_unsaved(const Call *call, const GError *failure)
 {
-    g_autoptr(GError) error = g_error_copy(failure);
+    g_autoptr(GError) error = NULL;
 
     if (queue_find(call->daemon->queue, call->job_id))
-        g_prefix_error(&error,
-                       "the change to job %" G_GINT64_FORMAT
-                       " holds, but a restart would undo it until it can be saved: ",
-                       call->job_id);
-    send_error(call->request, error);
+        error_set(&error, ERROR_UNSAVED,
+                  "the change to job %" G_GINT64_FORMAT
+                  " holds, but a restart would undo it until it can be saved: %s",
+                  call->job_id, failure->message);
+    send_error(call->request, error ? error : failure);
 }
 
 bool call_watch_ends(const Call *call, GArray *ids, GError **error)

@@ -10,6 +10,7 @@
 static const int HTTP_STATUS[] = {
     [ERROR_FAILED] = 500,    [ERROR_USAGE] = 400,    [ERROR_DENIED] = 403,
     [ERROR_NOT_FOUND] = 404, [ERROR_CONFLICT] = 409, [ERROR_UNAVAILABLE] = 503,
+    [ERROR_UNSAVED] = 507,
 };
 
 GQuark fairslice_error_quark(void)

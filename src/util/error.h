@@ -17,6 +17,7 @@ typedef enum {
     ERROR_NOT_FOUND,
     ERROR_CONFLICT,    /* not possible in the job's present state */
     ERROR_UNAVAILABLE, /* no daemon, no driver or no disk space */
+    ERROR_UNSAVED,     /* the change is in force, but not on disk */
 } ErrorCode;
 
 GQuark fairslice_error_quark(void);

@@ -93,12 +93,13 @@ def test_clean_removes_the_logs_of_jobs_whose_end_is_unsaved(daemon, clean):
 
 def test_a_change_that_cannot_be_saved_says_that_it_holds(daemon):
     fs = daemon("v100:1")
-    first, second = (fs.submit("--hold", "sleep", 600) for _ in range(2))
+    first, second, third, fourth = (fs.submit("--hold", "sleep", 600) for _ in range(4))
     make_room = refuse_writes(fs)
-    for command in (["cancel", first], ["release", second], ["hold", second],
-                    ["update", second, "-J", "new"]):
-        assert f"the change to job {command[1]} holds, but a restart would undo it" in \
-            fs.cli(*command, status=1).stderr
+    for command, jobs in ((["cancel"], [first, third]), (["release"], [second, fourth]),
+                          (["hold"], [second, fourth]), (["update", "-J", "new"], [second])):
+        error = fs.cli(*command, *jobs, status=1).stderr
+        for job in jobs:
+            assert f"the change to job {job} holds, but a restart would undo it" in error
     make_room()
     fs.run("true")
     fs.stop_daemon(signal.SIGKILL)
