@@ -47,7 +47,7 @@ def test_the_warning_gets_past_a_shell_and_spares_the_workers(fs):
     job = fs.submit("-t", "1h", "--signal", "USR1@600", "sh", "-c", '"$@"; echo shell went on',
                     "sh", sys.executable, "-S", "-c", CHECKPOINTS)
     fs.wait_for_output(job, "ready\nready")
-    fs.cli("update", job, "-t", "9m")
+    fs.cli("update", job, "-t", "600.1s")
     assert fs.wait(job)["state"] == "completed"
     assert fs.logs(job).splitlines()[2:] == ["saved by parent", "shell went on"]
 
