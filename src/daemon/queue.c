@@ -263,7 +263,7 @@ Queue *queue_new(Daemon *daemon, GError **error)
         .last_id = store_last_id(daemon->store),
     };
     commit_set_up(queue);
-    if (!store_each_job(daemon->store, false, remember, queue, error)) {
+    if (!store_each_job(daemon->store, remember, queue, error)) {
         queue_free(queue);
         return NULL;
     }

@@ -59,11 +59,8 @@ Launch *store_load_launch(Store *store, int64_t id, GError **error);
 /* As store_load_job(), but quickly, with only the job's id, state and place in an array. */
 Job *store_load_outline(Store *store, int64_t id, GError **error);
 
-/*
- * Calls @func by rising id for all that has not ended, the heads of arrays included; or,
- * @with_ended, for every job and task there is, without the heads.
- */
-bool store_each_job(Store *store, bool with_ended, StoreJobFunc *func, void *data, GError **error);
+/* Calls @func by rising id for all that has not ended, the heads of arrays included. */
+bool store_each_job(Store *store, StoreJobFunc *func, void *data, GError **error);
 
 /* Calls @func for the first jobs and tasks after @after_id and up to @last_id, without heads. */
 bool store_some_jobs(Store *store, int64_t after_id, int64_t last_id, unsigned most,

@@ -254,10 +254,9 @@ static bool each_row(Store *store, Query *rows, StoreJobFunc *func, void *data, 
     return result == SQLITE_DONE || store_fail(store, "read", error);
 }
 
-bool store_each_job(Store *store, bool with_ended, StoreJobFunc *func, void *data, GError **error)
+bool store_each_job(Store *store, StoreJobFunc *func, void *data, GError **error)
 {
-    const char *sql = with_ended ? SELECT_JOBS "WHERE tasks IS NULL ORDER BY id"
-                                 : SELECT_JOBS "WHERE ended_at IS NULL ORDER BY id";
+    const char *sql = SELECT_JOBS "WHERE ended_at IS NULL ORDER BY id";
 
     return each_row(store, store_query(store, sql, error), func, data, error);
 }

@@ -81,7 +81,8 @@ static void assert_ids(const char *path, bool with_ended, const char *expected)
     g_autoptr(Store) store = store_open(path, NULL);
     g_autoptr(GString) ids = g_string_new(NULL);
 
-    assert_true(store_each_job(store, with_ended, note_id, ids, NULL));
+    assert_true(with_ended ? store_some_jobs(store, 0, G_MAXINT64, 100, note_id, ids, NULL)
+                           : store_each_job(store, note_id, ids, NULL));
     assert_string_equal(ids->str, expected);
 }
 
