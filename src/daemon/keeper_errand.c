@@ -24,7 +24,8 @@ bool keeper_errand_start(KeeperErrand *errand, const Daemon *daemon, const Job *
     KeeperPlan head = {
         .uid = job->uid,
         .merges_output = true,
-        .folder_is_optional = true,
+        /* The job's own command was written for its folder, and elsewhere could do harm. */
+        .folder_is_optional = text != launch->on_end,
         .time_limit_ns = (int64_t)(daemon->config->end_command_timeout_s * NS_PER_S),
         .grace_ns = ERRAND_GRACE_NS,
     };

@@ -180,10 +180,12 @@ def test_end_commands_that_had_to_wait_outlast_the_daemon(fs):
     assert sorted(map(int, lines_of(fs.work / "ran", 6))) == jobs
 
 
-def test_an_end_command_runs_in_the_root_folder_if_the_jobs_has_gone(fs):
+def test_only_the_machines_end_command_runs_if_the_jobs_folder_has_gone(sandbox):
+    fs = sandbox.start_daemon("v100:1", config=f"on_job_end = pwd > {sandbox.work}/where")
     (fs.work / "gone").mkdir()
-    job = fs.submit("--hold", "-D", "gone", "--on-end", f"pwd > {fs.work}/where", "true")
+    job = fs.submit("--hold", "-D", "gone", "--on-end", f"touch {fs.work}/own", "true")
     (fs.work / "gone").rmdir()
     fs.cli("release", job)
     assert "cannot enter the folder" in fs.cli("wait", job, status=126).stderr
     assert lines_of(fs.work / "where", 1) == ["/"]
+    assert not (fs.work / "own").exists()
