@@ -210,7 +210,10 @@ json_t *advice_find(Plan *plan, const Waiter *waiter, double start_s)
     if (start_s == 0)
         return search.found;
 
-    int64_t minutes = find_most(&search, change_limit, 1, LONGEST_LIMIT_MINUTES);
+    /* A limit within the lead of the job's warning would be refused. */
+    double lead_s = job->request.warning_signal ? job->request.warning_lead_s : 0;
+    int64_t minutes =
+        find_most(&search, change_limit, (int64_t)(lead_s / 60) + 1, LONGEST_LIMIT_MINUTES);
     if (minutes > 0)
         advise_change(&search, change_limit, minutes);
     try_less_gpu_mem(&search);

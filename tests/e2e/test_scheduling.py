@@ -62,6 +62,16 @@ def test_following_the_advice_starts_the_job(daemon, spec, running, waiting, exp
     assert state(fs, job) == "running"
 
 
+def test_no_limit_within_the_warnings_lead_is_advised(daemon):
+    fs = daemon("v100:2")
+    for options in (["-t", 60], ["-G", 2]):
+        fs.submit(*options, *LONG)
+    for lead_s, is_advised in ((600, True), (3600, False)):
+        job = fs.submit("-t", "5h", "--signal", f"USR1@{lead_s}", *LONG)
+        assert any(options.startswith("-t") for options in advice(fs, job)) == is_advised
+        fs.cli("cancel", job)
+
+
 def test_cpus_and_ram_are_booked_without_gpus_too(daemon):
     fs = daemon("v100:1", "[daemon]\nhost_cpus = 4\nhost_mem = 8G\n")
     first = fs.submit("-G", 0, "-c", 3, "--mem", "6G", *LONG)
