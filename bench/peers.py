@@ -30,7 +30,7 @@ class Client:
         return {"PATH": "/usr/bin:/bin", **self.variables}
 
     def time_s(self, *arguments: str, times: int = 1) -> float:
-        """Runs the command that many times in a row, a process each, and returns how long it took."""
+        """Runs the command that many times, a process each, and returns how long it all took."""
         argv = [*self.command, *arguments]
         if times > 1:
             loop = f'i=0; while [ $i -lt {times} ]; do "$@" || exit; i=$((i + 1)); done'

@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Dict, Iterator, List, Tuple
+from typing import Dict, Iterator, List, Sequence, Tuple
 
 from cases import EQUAL, Case, contention_figures, percent_of
 from figures import Figure
@@ -41,6 +41,10 @@ def blocked_queue(rig: Rig) -> Iterator[Tuple[Rig, Client]]:
 def require(condition: bool, what: str) -> None:
     if not condition:
         raise Failure(f"it is not so that {what}")
+
+
+def medians(rows: Sequence[Sequence[float]]) -> List[float]:
+    return [statistics.median(row[i] for row in rows) for i in range(len(rows[0]))]
 
 
 def fairslice_flow_s(rig: Rig, n_jobs: int, as_array: bool) -> float:
@@ -80,7 +84,7 @@ def flow(rig: Rig, window: Window) -> List[Figure]:
                    fairslice_flow_s(rig, window.n_jobs, as_array=True),
                    task_spooler_flow_s(own.folder, window.n_jobs)) for _ in range(3)]
         pueue_s = pueue_flow_s(own.folder, window.n_jobs)
-    single_s, array_s, spooler_s = map(statistics.median, zip(*rounds))
+    single_s, array_s, spooler_s = medians(rounds)
     return [Figure("One by one, beside task-spooler", "s", [single_s], [spooler_s],
                    "at most 2 times", single_s <= 2 * spooler_s, digits=2),
             Figure("One by one, beside pueue", "s", [single_s], [pueue_s], "at most a tenth",
@@ -110,7 +114,7 @@ def submission_ms(empty: Client, full: Client, n_times: int) -> Tuple[float, flo
     """Takes turns between two daemons, so that the disk's moods fall on both."""
     pairs = [(empty.time_s("submit", "true"), full.time_s("submit", "true"))
              for _ in range(n_times)]
-    empty_s, full_s = map(statistics.median, zip(*pairs))
+    empty_s, full_s = medians(pairs)
     return 1000 * empty_s, 1000 * full_s
 
 
@@ -176,7 +180,7 @@ def two_users(rig: Rig, window: Window) -> List[Figure]:
 
 def busy_daemon(rig: Rig, window: Window) -> List[Figure]:
     with queue_on_disk(rig, 1000) as (own, client), own.using(1):
-        # They wait for a GPU to themselves, behind a job that never ends.
+        # They all wait for a job that is held.
         first = own.call("submit", "--hold", "true").strip()
         waiting = ("submit", "-d", f"afterok:{first}", "true")
         client.time_s(*waiting[:-1], "-a", f"1-{window.n_jobs}", "true", times=10)
@@ -206,7 +210,8 @@ def prediction(rig: Rig, window: Window) -> List[Figure]:
                    str(n_steps), "--pause-us", "10000").strip()
     ends: List[Tuple[float, float]] = []
     while (now := json.loads(rig.call("show", "--json", job)))["state"] in ("pending", "running"):
-        if now["predicted_remaining_s"] is not None and now["run_time_s"] is not None:
+        # Earlier cases give this user a history, but that is not what is measured.
+        if now["state"] == "running" and now["prediction_basis"] == "progress":
             ends.append((now["run_time_s"], now["run_time_s"] + now["predicted_remaining_s"]))
         time.sleep(0.05)
     require(now["state"] == "completed", "the trainer completed")

@@ -156,7 +156,7 @@ class Rig:
         for process in self.processes:
             process.kill()
         # The waiting first, or each that is cancelled would let another start.
-        jobs = sorted(self.ask("ps"), key=lambda job: job["state"] == "running")
+        jobs = sorted(self.ask("ps"), key=lambda job: bool(job["state"] == "running"))
         ids = list(dict.fromkeys(str(job.get("array_id") or job["id"]) for job in jobs))
         for first in range(0, len(ids), 1000):
             self.call("cancel", *ids[first:first + 1000])

@@ -1,6 +1,6 @@
 /* The pools themselves: making, choosing, trimming and inspecting them. */
-#include "cuda/capture.h"
 #include "cuda/pool.h"
+#include "cuda/capture.h"
 
 #include <stdlib.h>
 

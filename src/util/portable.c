@@ -9,10 +9,10 @@
 
 #if __GLIBC_PREREQ(2, 36)
 
-void arc4random_buf(void *buffer, size_t n_bytes)
+void arc4random_buf(void *buf, size_t size)
 {
-    for (size_t n_done = 0; n_done < n_bytes;) {
-        ssize_t n_read = getrandom((char *)buffer + n_done, n_bytes - n_done, 0);
+    for (size_t n_done = 0; n_done < size;) {
+        ssize_t n_read = getrandom((char *)buf + n_done, size - n_done, 0);
 
         if (n_read < 0 && errno != EINTR)
             abort();
