@@ -91,8 +91,8 @@ def test_ps_filters(fs):
     running, held = fs.submit("-J", "a b&c", "sleep", 600), fs.submit("--hold", "true")
     assert ids(fs.ps("--state", "failed,HELD")) == [failed, held]
     assert ids(fs.ps("--name", "a b&c", "--me")) == [running]
-    assert ids(fs.ps("--user", f"nobody,{fs.show(held)['user']}")) == [running, held]
-    assert fs.ps("--user", "nobody", "--all") == []
+    assert ids(fs.ps("--user", f"daemon,{fs.show(held)['user']}")) == [running, held]
+    assert fs.ps("--user", "daemon", "--all") == []
     assert "not a state" in fs.cli("ps", "--state", "gone", status=2).stderr
 
 
