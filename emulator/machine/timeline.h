@@ -63,13 +63,3 @@ const Runner *timeline_find(const Timeline *timeline, uint32_t context);
 /* Returns when @context reaches @served_ns if no more work arrives, or @limit_ns if sooner. */
 int64_t timeline_predict(const Timeline *timeline, uint32_t context, int64_t served_ns,
                          int64_t limit_ns);
-
-static inline int64_t min_ns(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline int64_t max_ns(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}

@@ -1,8 +1,8 @@
 /*
  * Wrappers for contexts, and for what takes memory inside one without allocating it.
  *
- * A context is charged CONTEXT_BYTES before it is made. On most cards it takes more, which NVML
- * then shows, and it is destroyed again if that does not fit.
+ * A context is charged what placement expects it to take, before it is made. On most cards it
+ * takes more, which NVML then shows, and it is destroyed again if that does not fit.
  */
 #include <pthread.h>
 
@@ -13,8 +13,7 @@
 #include "interpose/lanes.h"
 #include "interpose/ledger.h"
 #include "interpose/pools.h"
-
-#define CONTEXT_BYTES (UINT64_C(300) << 20)
+#include "policy/placement.h"
 
 /* Each device's primary context. The lock is held across the driver's calls that change one. */
 static pthread_mutex_t primary_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -64,8 +63,8 @@ static CUresult admit(Charge *charge, CUresult result, const CUcontext *context,
 
 #define CREATE(call)                                                                               \
     Charge *charge;                                                                                \
-    CUresult result =                                                                              \
-        ledger_charge(device_of_ordinal(ordinal), MEMORY_DEVICE, CONTEXT_BYTES, &charge);          \
+    CUresult result = ledger_charge(device_of_ordinal(ordinal), MEMORY_DEVICE,                     \
+                                    PLACEMENT_CONTEXT_BYTES, &charge);                             \
                                                                                                    \
     return admit(charge, result == CUDA_SUCCESS ? (call) : result, context, false)
 
@@ -128,7 +127,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice ordinal)
         return CUDA(cuDevicePrimaryCtxRetain, context, ordinal);
     pthread_mutex_lock(&primary_lock);
 
-    uint64_t bytes = is_primary_active(ordinal) ? 0 : CONTEXT_BYTES;
+    uint64_t bytes = is_primary_active(ordinal) ? 0 : PLACEMENT_CONTEXT_BYTES;
     CUresult result = ledger_charge(device, MEMORY_DEVICE, bytes, &charge);
 
     if (result == CUDA_SUCCESS)

@@ -38,16 +38,6 @@
 /* When the gate or the ceiling began to hold this process; 0 since a launch passed them freely. */
 static _Atomic int64_t held_since_ns;
 
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 Gate gate_at(int64_t now_ns)
 {
     const Page *page = job_page();
@@ -91,7 +81,7 @@ static int64_t device_delay_ns(const Page *page, PageDevice *device, int64_t now
     int64_t earned_in_ns = (int64_t)((double)page_gpu_time_ns(device) / page->gpu_limit);
     int64_t delay_ns = device->limit_origin_ns + earned_in_ns - now_ns;
     int64_t bounded_ns =
-        larger(-LIMIT_CREDIT_NS, smaller(delay_ns, (int64_t)(LIMIT_MAX_DEBT_NS / page->gpu_limit)));
+        max_ns(-LIMIT_CREDIT_NS, min_ns(delay_ns, (int64_t)(LIMIT_MAX_DEBT_NS / page->gpu_limit)));
 
     if (bounded_ns != delay_ns)
         device->limit_origin_ns = now_ns + bounded_ns - earned_in_ns;
@@ -108,7 +98,7 @@ static int64_t limit_delay_ns(int64_t now_ns)
     int64_t delay_ns = -LIMIT_CREDIT_NS;
 
     for (unsigned i = 0; has_limit() && i < page->n_devices && i < PAGE_MAX_DEVICES; i++)
-        delay_ns = larger(delay_ns, device_delay_ns(page, &page->devices[i], now_ns));
+        delay_ns = max_ns(delay_ns, device_delay_ns(page, &page->devices[i], now_ns));
     return delay_ns;
 }
 
@@ -117,7 +107,7 @@ static int64_t patience_ns(const Lane *lane)
 {
     if (lanes_devices() & ~job_slot()->active_mask & ~(1U << lane->device))
         return PEER_PATIENCE_NS;
-    return smaller(MIN_PATIENCE_NS + 2 * lane->launch_ns, MAX_PATIENCE_NS);
+    return min_ns(MIN_PATIENCE_NS + 2 * lane->launch_ns, MAX_PATIENCE_NS);
 }
 
 /* Returns when the lane has room for another launch even if nothing finishes, or 0 if it has. */
@@ -150,11 +140,11 @@ static void wait_for_room(Lane *lane, int64_t now_ns)
 
         if (!until_ns || !monitor_wake())
             break;
-        if (now_ns - larger(started_ns, lane->progress_ns) >= patience_ns(lane)) {
+        if (now_ns - max_ns(started_ns, lane->progress_ns) >= patience_ns(lane)) {
             lane->n_extra = lane->n_extra * 2 + 1;
             break;
         }
-        futex_wait(&lane->progress_bell, rung, smaller(until_ns - now_ns, PEER_PATIENCE_NS / 2));
+        futex_wait(&lane->progress_bell, rung, min_ns(until_ns - now_ns, PEER_PATIENCE_NS / 2));
     }
     lane->n_throttled--;
 }
@@ -169,7 +159,7 @@ static int64_t job_stalled_since_ns(int64_t now_ns)
         int64_t since_ns = page->slots[i].stalled_since_ns;
 
         if (since_ns && page_slot_is_fresh(&page->slots[i], now_ns))
-            oldest_ns = oldest_ns ? smaller(oldest_ns, since_ns) : since_ns;
+            oldest_ns = oldest_ns ? min_ns(oldest_ns, since_ns) : since_ns;
     }
     return oldest_ns;
 }
@@ -181,7 +171,7 @@ static bool may_be_awaited(const Lane *lane, int64_t stalled_since_ns, int64_t n
 
     if (lane_is_idle(lane))
         return stalled_since_ns && now_ns - stalled_since_ns >= standstill_ns;
-    return now_ns - lane->progress_ns >= larger(standstill_ns, patience_ns(lane));
+    return now_ns - lane->progress_ns >= max_ns(standstill_ns, patience_ns(lane));
 }
 
 /* Waits for the ceiling and then the gate. Returns whether it is counted in n_waiting. */
@@ -212,7 +202,7 @@ static bool wait_for_turn(Lane *lane, int64_t now_ns)
         int64_t poll_ns = WAIT_POLL_NS;
 
         if (stalled_since_ns || !lane_is_idle(lane))
-            poll_ns = smaller(DRAIN_POLL_NS + (now_ns - held_since_ns) / 100, WAIT_POLL_NS / 5);
+            poll_ns = min_ns(DRAIN_POLL_NS + (now_ns - held_since_ns) / 100, WAIT_POLL_NS / 5);
 
         if (may_be_awaited(lane, stalled_since_ns, now_ns))
             return is_waiting;
@@ -225,7 +215,7 @@ static bool wait_for_turn(Lane *lane, int64_t now_ns)
         if (wants_turn)
             futex_wait(&page->gate, GATE_CLOSED, poll_ns);
         else
-            clock_sleep_ns(smaller(delay_ns, poll_ns));
+            clock_sleep_ns(min_ns(delay_ns, poll_ns));
     }
 }
 

@@ -58,13 +58,10 @@ CUresult ledger_charge(int device, MemoryKind kind, uint64_t bytes, Charge **cha
     *charge = NULL;
     if (device == NO_DEVICE)
         return CUDA_SUCCESS;
-    budget_measure_if_stale(device);
-    if (bytes == 0)
-        return CUDA_SUCCESS;
 
     CUresult result = cap_charge(device, kind, bytes);
 
-    if (result != CUDA_SUCCESS)
+    if (result != CUDA_SUCCESS || bytes == 0)
         return result;
     *charge = new_charge(device, kind, bytes);
     if (!*charge) {

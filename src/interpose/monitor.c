@@ -103,9 +103,9 @@ static void publish(PageSlot *slot, const Look *found)
 }
 
 /* The longer something has lasted, the less it matters just when it ends. */
-static int64_t interval_after(int64_t lasted_ns, int64_t min_ns, int64_t max_ns)
+static int64_t interval_after(int64_t lasted_ns, int64_t shortest_ns, int64_t longest_ns)
 {
-    return min_ns + lasted_ns / 100 < max_ns ? min_ns + lasted_ns / 100 : max_ns;
+    return min_ns(shortest_ns + lasted_ns / 100, longest_ns);
 }
 
 static int64_t mean_interval_ns(Gate gate, int64_t closed_for_ns, int64_t busy_ns)

@@ -201,11 +201,6 @@ static void meet_deadline(Keeper *keeper)
     }
 }
 
-static int64_t earlier(int64_t a_ns, int64_t b_ns)
-{
-    return a_ns < b_ns ? a_ns : b_ns;
-}
-
 static void keep(Keeper *keeper)
 {
     while (reap(keeper)) {
@@ -222,7 +217,7 @@ static void keep(Keeper *keeper)
         meet_deadline(keeper);
 
         int64_t next_ns =
-            earlier(keeper->deadline_ns, earlier(keeper->warning_ns, keeper->memory_check_ns));
+            min_ns(keeper->deadline_ns, min_ns(keeper->warning_ns, keeper->memory_check_ns));
         int64_t wait_ns = next_ns - clock_now_ns();
         struct timespec timeout = clock_timespec(wait_ns > 0 ? wait_ns : 0);
         ppoll(fds, sizeof fds / sizeof *fds, next_ns == NEVER ? NULL : &timeout, NULL);
