@@ -73,3 +73,13 @@ def conda_env() -> Callable[[str], Path]:
         return cache / name
 
     return prefix_of
+
+
+@pytest.fixture(scope="session")
+def public_data() -> Path:
+    """The folder of published traces and reference results; docs/development.md lists them."""
+    beside_checkout = Path(__file__).resolve().parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("FAIRSLICE_DATA") or beside_checkout)
+    if not folder.is_dir():
+        unavailable(f"needs the public data in {folder}; FAIRSLICE_DATA names another folder")
+    return folder
