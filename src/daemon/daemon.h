@@ -7,6 +7,7 @@
  *     schedule.c           which pending jobs start
  *     ledger.c             what each user has used
  *     runner.c             a running job's keeper and page
+ *     mover.c              suspending, migrating and restarting
  *     census.c             whose processes are on the GPUs
  */
 #pragma once
@@ -25,6 +26,7 @@ typedef struct Drains Drains;
 typedef struct Predictor Predictor;
 typedef struct Ledger Ledger;
 typedef struct Scheduler Scheduler;
+typedef struct Mover Mover;
 typedef struct Cleanup Cleanup;
 typedef struct EndCommands EndCommands;
 typedef struct Server Server;
@@ -43,6 +45,7 @@ typedef struct {
     Queue *queue;
     Ledger *ledger;
     Scheduler *scheduler;
+    Mover *mover;
     Census *census;
     Drains *drains;
     Predictor *predictor;

@@ -1,0 +1,59 @@
+/*
+ * Carries out moves: suspending to host RAM, live migration, and restarts. What moves is decided
+ * elsewhere. docs/moving.md describes the outcome.
+ *
+ * A move begins with one of the calls below and goes on by itself, across restarts of the daemon.
+ * Meanwhile the job is JOB_RUNNING, books both its GPUs and its target, and can do no other move. A
+ * JOB_SUSPENDED job books no GPU, and is in queue_suspended() in place of queue_running(). Its
+ * grants name the GPUs that it left. Once it waits for room it is in queue_pending() too, and
+ * placement resumes it.
+ */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* Whether a job can be moved in one way now. The texts last until the next call about any job. */
+typedef struct {
+    bool by_hand;
+    bool automatically;
+    const char *why_not; /* set unless both hold */
+    double cost_s;       /* for which the job would stand still, by this machine's earlier moves */
+} Ability;
+
+typedef struct {
+    Ability suspend; /* its cost covers the way out and the way back, which are about equal */
+    Ability migrate; /* to GPUs of the same type, by way of host RAM */
+    Ability restart; /* on any GPUs that suit its request */
+    bool is_moving;
+    double placed_s; /* since it last started, resumed or moved, or a move of it failed */
+} Mobility;
+
+/* What brings a suspended job back. */
+typedef enum {
+    WAKE_BY_HAND,  /* "fairslice resume" */
+    WAKE_FOR_ROOM, /* nothing more: it waits for room at once */
+    WAKE_ON_CALL,  /* its next driver call */
+} Wake;
+
+/* Why a job is moved. The texts are copied into its history, which all users can read. */
+typedef struct {
+    const char *cause;  /* one lower-case word, as "balance" */
+    const char *reason; /* in plain words, as "GPU 0 is overloaded" */
+    bool is_by_hand;    /* else the job must be movable automatically */
+} Motive;
+
+/* Make it before runner_adopt_all(), and free it after the queue. */
+Mover *mover_new(Daemon *daemon, GError **error);
+void mover_free(Mover *mover);
+
+/* For a running job. It reads the job's page, at a system call for each of its CUDA processes. */
+Mobility mover_mobility(const Daemon *daemon, const Job *job);
+
+/*
+ * These begin a move of a running job, or fail with the reason and leave it untouched. @to holds as
+ * many of the inventory's GPUs as the job has, and may overlap those. It must have room, but the
+ * caller answers for reservations and quotas. A restart with an empty @to queues the job again.
+ */
+bool mover_suspend(Daemon *daemon, Job *job, Wake wake, Motive motive, GError **error);
+bool mover_migrate(Daemon *daemon, Job *job, GpuSet to, Motive motive, GError **error);
+bool mover_restart(Daemon *daemon, Job *job, GpuSet to, Motive motive, GError **error);
