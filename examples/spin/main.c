@@ -100,6 +100,26 @@ static int64_t await_start(const char *start_file)
     return clock_now_ns();
 }
 
+/* Returns the pause after batch number @batch, and announces the phase that it begins, if any. */
+static int64_t pause_for(const Options *options, uint64_t batch)
+{
+    uint64_t first = 0;
+
+    for (unsigned i = 0; i < options->n_phases; i++) {
+        const Phase *phase = &options->phases[i];
+
+        if (batch == first) {
+            printf("{\"demand\": %g, \"from_s\": %.3f}\n", phase->demand,
+                   (double)clock_now_ns() / NS_PER_S);
+            fflush(stdout);
+        }
+        if (batch < phase->until_batch)
+            return phase->pause_ns;
+        first = phase->until_batch;
+    }
+    return options->pause_ns;
+}
+
 static Tally run_lanes(const Options *options, const Lane *lanes, unsigned n_lanes)
 {
     const int64_t start_ns = await_start(options->start_file);
@@ -108,12 +128,13 @@ static Tally run_lanes(const Options *options, const Lane *lanes, unsigned n_lan
     const uint64_t most = options->n_batches ? options->n_batches : UINT64_MAX;
     Tally tally = {.memory = lanes[0].memory};
     uint64_t n_launched = 0;
-    int64_t now_ns = start_ns;
+    int64_t now_ns = start_ns, pause_ns = 0;
 
     for (;;) {
         bool more = n_launched < most && now_ns < closes_ns && !board->stopping;
 
         if (more && n_launched - tally.n_batches < options->queue) {
+            pause_ns = pause_for(options, n_launched);
             for (unsigned i = 0; i < n_lanes; i++)
                 lane_launch(&lanes[i], n_launched);
             n_launched++;
@@ -126,8 +147,8 @@ static Tally run_lanes(const Options *options, const Lane *lanes, unsigned n_lan
         now_ns = clock_now_ns();
         tally.n_batches++;
         tally.n_batches_in_window += now_ns >= opens_ns && now_ns < closes_ns;
-        if (more && options->pause_ns > 0)
-            sleep_until(now_ns + options->pause_ns);
+        if (more && pause_ns > 0)
+            sleep_until(now_ns + pause_ns);
     }
     tally.elapsed_ns = now_ns > start_ns ? now_ns - start_ns : 0;
     if (now_ns > opens_ns)

@@ -11,6 +11,7 @@ enum {
     KEY_BATCH,
     KEY_QUEUE,
     KEY_PAUSE_US,
+    KEY_PHASE,
     KEY_LAUNCH,
     KEY_STREAM,
     KEY_HOLD_MIB,
@@ -31,6 +32,10 @@ static const struct argp_option table[] = {
     {"queue", KEY_QUEUE, "N", 0,
      "Batches in flight (4). 1 synchronises after each; more keep the GPU fed across the waits", 0},
     {"pause-us", KEY_PAUSE_US, "US", 0, "Sleep after each wait (0)", 0},
+    {"phase", KEY_PHASE, "PERCENT:S", 0,
+     "Do the work that keeps an idle GPU PERCENT busy for S seconds. Repeat it for a demand that "
+     "changes. It sets --queue, --pause-us and --kernels, and each phase prints when it begins",
+     0},
     {"launch", KEY_LAUNCH, "WAY", 0, "plain, ex, cooperative, or graph: a captured batch", 0},
     {"stream", KEY_STREAM, "KIND", 0, "own, legacy or per-thread", 0},
     {NULL, 0, NULL, 0, "Memory:", 2},
@@ -54,6 +59,7 @@ static const struct argp_option table[] = {
 typedef struct {
     Options options;
     uint64_t n_kernels;
+    double phase_s[MAX_PHASES];
 } Parse;
 
 static int choice(const struct argp_state *state, const char *text, const char *const *names)
@@ -66,6 +72,42 @@ static int choice(const struct argp_state *state, const char *text, const char *
     return 0;
 }
 
+static void add_phase(const struct argp_state *state, Parse *parse, char *text)
+{
+    Options *options = &parse->options;
+    char *seconds = strchr(text, ':');
+
+    if (!seconds || options->n_phases == MAX_PHASES) {
+        argp_error(state, "--phase takes PERCENT:S, at most %d times", MAX_PHASES);
+        return;
+    }
+    *seconds = '\0';
+    options->phases[options->n_phases].demand = option_number(state, text, 0.01, 100) / 100;
+    parse->phase_s[options->n_phases++] = option_number(state, seconds + 1, 1e-3, 1e7);
+    *seconds = ':';
+}
+
+static void lay_out_phases(const struct argp_state *state, Parse *parse)
+{
+    Options *options = &parse->options;
+    double batch_ns = (double)options->kernel_ns * options->batch;
+
+    if (batch_ns < NS_PER_US || batch_ns > 1000.0 * NS_PER_S) {
+        argp_error(state, "--phase needs batches of 1 microsecond to 1000 seconds");
+        return;
+    }
+    options->queue = 1;
+    options->n_batches = 0;
+    for (unsigned i = 0; i < options->n_phases; i++) {
+        Phase *phase = &options->phases[i];
+        uint64_t n_batches = parse->phase_s[i] * NS_PER_S * phase->demand / batch_ns + 0.5;
+
+        phase->pause_ns = batch_ns / phase->demand - batch_ns;
+        options->n_batches += n_batches > 0 ? n_batches : 1;
+        phase->until_batch = options->n_batches;
+    }
+}
+
 static void finish(const struct argp_state *state, Parse *parse)
 {
     Options *options = &parse->options;
@@ -75,6 +117,8 @@ static void finish(const struct argp_state *state, Parse *parse)
     if (options->collective && options->n_gpus < 2)
         argp_error(state, "--collective needs --gpus 2 or more");
     options->n_batches = (parse->n_kernels + options->batch - 1) / options->batch;
+    if (options->n_phases > 0)
+        lay_out_phases(state, parse);
 }
 
 static error_t on_option(int key, char *arg, struct argp_state *state)
@@ -96,6 +140,9 @@ static error_t on_option(int key, char *arg, struct argp_state *state)
         break;
     case KEY_PAUSE_US:
         options->pause_ns = option_number(state, arg, 0, 1e10) * NS_PER_US;
+        break;
+    case KEY_PHASE:
+        add_phase(state, parse, arg);
         break;
     case KEY_LAUNCH:
         options->launch = choice(state, arg, ways);

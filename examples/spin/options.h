@@ -6,6 +6,7 @@
 
 #define MAX_GPUS 16
 #define MAX_QUEUE 256
+#define MAX_PHASES 64
 
 typedef enum {
     LAUNCH_PLAIN,
@@ -20,11 +21,20 @@ typedef enum {
     STREAM_PER_THREAD,
 } StreamKind;
 
+/* A stretch of the run with a demand of its own. */
+typedef struct {
+    double demand; /* the share of a GPU that it uses when alone */
+    int64_t pause_ns;
+    uint64_t until_batch;
+} Phase;
+
 typedef struct {
     uint64_t kernel_ns;
     unsigned batch;
     unsigned queue;
     int64_t pause_ns;
+    Phase phases[MAX_PHASES];
+    unsigned n_phases;
     LaunchWay launch;
     StreamKind stream;
     uint64_t hold_mib;

@@ -26,6 +26,7 @@ typedef enum {
     KIND_COUNT, /* above 0 */
     KIND_QUOTA, /* from 0, or unlimited */
     KIND_WEIGHT,
+    KIND_SWITCH,
     KIND_VARIABLES,
 } Kind;
 
@@ -58,6 +59,10 @@ static const Setting DAEMON_SETTINGS[] = {
     {"min_free", KIND_SIZE, offsetof(Config, min_free_bytes)},
     {"max_request", KIND_SIZE, offsetof(Config, max_request_bytes)},
     {"max_buffered", KIND_SIZE, offsetof(Config, max_buffered_bytes)},
+    {"balance", KIND_SWITCH, offsetof(Config, balances)},
+    {"gather", KIND_SWITCH, offsetof(Config, gathers)},
+    {"rotate", KIND_SWITCH, offsetof(Config, rotates)},
+    {"preempt", KIND_SWITCH, offsetof(Config, preempts)},
     {0},
 };
 
@@ -107,6 +112,10 @@ Config *config_new(void)
         .max_log_bytes = 100 * GIB,
         .max_request_bytes = 8 * MIB,
         .max_buffered_bytes = 64 * MIB,
+        .balances = true,
+        .gathers = true,
+        .rotates = true,
+        .preempts = true,
         .sections = g_ptr_array_new_with_free_func(section_free),
     };
     return config;
@@ -228,6 +237,9 @@ static const char *set_field(void *field, Kind kind, const char *value)
             *(double *)field > WEIGHT_MAX)
             return "a number from 0.001 to 10000, such as 2 or 0.5";
         return NULL;
+    case KIND_SWITCH:
+        *(bool *)field = g_ascii_strcasecmp(value, "on") == 0;
+        return *(bool *)field || g_ascii_strcasecmp(value, "off") == 0 ? NULL : "'on' or 'off'";
     case KIND_VARIABLES:
         if (*value == '=' || value[strcspn(value, "= \t")] != '=')
             return "of the form NAME=VALUE";

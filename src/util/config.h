@@ -51,6 +51,10 @@ typedef struct {
     uint64_t min_free_bytes; /* that logs leave on their disk; 0 to go by its size */
     uint64_t max_request_bytes;
     uint64_t max_buffered_bytes;
+    bool balances; /* these four allow the automatic moves of each kind */
+    bool gathers;
+    bool rotates;
+    bool preempts;
     GPtrArray *sections; /* ConfigSection, in the file's order; see daemon/accounts.h */
 } Config;
 

@@ -62,6 +62,7 @@ static void each_mistake_is_refused_with_its_line(void **state)
         {"[user]", "unknown section"},
         {"[user ada", "unknown section"},
         {"weight = 2", "belongs under [default]"},
+        {"balance = maybe", "'on' or 'off'"},
         {"host_cpus = 0", "above 0"},
         {"host_mem = 64", "unit"},
         {"keep_logs = never", "forever"},
