@@ -58,6 +58,11 @@ static char *type_of(const Inventory *inventory, const Gpu *gpu)
     return g_strdup(gpu->model);
 }
 
+static double read_optional(const json_t *entry, const char *key)
+{
+    return json_has(entry, key) ? json_get_number(entry, key) : -1;
+}
+
 static void read_gpu(const json_t *entry, Gpu *gpu)
 {
     const json_t *processes = json_object_get(entry, "processes");
@@ -72,7 +77,9 @@ static void read_gpu(const json_t *entry, Gpu *gpu)
     gpu->total_bytes = (uint64_t)json_get_int(entry, "total_bytes");
     gpu->driver_bytes = MIN((uint64_t)json_get_int(entry, "driver_bytes"), gpu->total_bytes);
     gpu->used_bytes = (uint64_t)json_get_int(entry, "used_bytes");
-    gpu->utilisation = json_has(entry, "utilisation") ? json_get_number(entry, "utilisation") : -1;
+    gpu->utilisation = read_optional(entry, "utilisation");
+    gpu->power_w = read_optional(entry, "power_w");
+    gpu->energy_j = read_optional(entry, "energy_j");
     gpu->processes = g_array_new(FALSE, FALSE, sizeof(GpuProcess));
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *item = json_array_get(processes, i);
@@ -105,6 +112,8 @@ Inventory *inventory_parse(const char *report, GError **error)
                   message ? message : "the driver worker's report is unreadable");
         return NULL;
     }
+    g_strlcpy(inventory->driver_version, json_get_string(root, "driver_version") ?: "",
+              sizeof inventory->driver_version);
     for (size_t i = 0; i < json_array_size(gpus) && inventory->n_gpus < INVENTORY_MAX_GPUS; i++) {
         const json_t *entry = json_array_get(gpus, i);
 

@@ -11,6 +11,7 @@
 
 #define INVENTORY_MAX_GPUS 64
 #define INVENTORY_NVLINK_SCORE 10
+#define INVENTORY_VERSION_SIZE 80
 
 typedef struct {
     pid_t pid;          /* perhaps of another pid namespace: never signal it */
@@ -31,10 +32,13 @@ typedef struct {
     uint64_t driver_bytes; /* the driver's reserve */
     uint64_t used_bytes;   /* without that reserve */
     double utilisation;    /* in [0, 1], or negative where the driver does not tell */
+    double power_w;        /* negative where the driver does not tell */
+    double energy_j;       /* since the driver was loaded; negative before Volta */
     GArray *processes;     /* GpuProcess */
 } Gpu;
 
 typedef struct {
+    char driver_version[INVENTORY_VERSION_SIZE]; /* "595.45.04", or empty */
     unsigned n_gpus;
     Gpu gpus[INVENTORY_MAX_GPUS]; /* in PCI order */
     /*

@@ -178,6 +178,17 @@ static void add_modes(const Nvml *nvml, nvmlDevice_t handle, json_t *gpu)
         json_object_set_new(gpu, "problem", json_string("it is divided by MIG"));
 }
 
+static void add_power(const Nvml *nvml, nvmlDevice_t handle, json_t *gpu)
+{
+    unsigned long long millijoules = 0;
+    unsigned milliwatts = 0;
+
+    if (CALL(nvml, nvmlDeviceGetPowerUsage, handle, &milliwatts) == NVML_SUCCESS)
+        json_object_set_new(gpu, "power_w", json_real(milliwatts / 1000.0));
+    if (CALL(nvml, nvmlDeviceGetTotalEnergyConsumption, handle, &millijoules) == NVML_SUCCESS)
+        json_object_set_new(gpu, "energy_j", json_real((double)millijoules / 1000));
+}
+
 static json_t *sample_device(const Nvml *nvml, const Device *device)
 {
     json_t *processes = json_array();
@@ -207,12 +218,14 @@ static json_t *sample_device(const Nvml *nvml, const Device *device)
                         json_from_size(MIN(used_bytes(&before), used_bytes(&after))));
     if (CALL(nvml, nvmlDeviceGetUtilizationRates, device->handle, &busy) == NVML_SUCCESS)
         json_object_set_new(gpu, "utilisation", json_real(busy.gpu / 100.0));
+    add_power(nvml, device->handle, gpu);
     add_modes(nvml, device->handle, gpu);
     return gpu;
 }
 
 json_t *nvml_sample(const Nvml *nvml)
 {
+    char version[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE] = "";
     json_t *gpus = json_array();
 
     for (unsigned i = 0; i < nvml->devices->len; i++) {
@@ -222,5 +235,6 @@ json_t *nvml_sample(const Nvml *nvml)
         json_array_append_new(gpus, gpu);
     }
     nvml_add_faults(nvml, gpus);
-    return gpus;
+    CALL(nvml, nvmlSystemGetDriverVersion, version, sizeof version);
+    return json_pack("{s:o, s:s}", "gpus", gpus, "driver_version", version);
 }

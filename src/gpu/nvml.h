@@ -10,5 +10,5 @@ Nvml *nvml_open(GError **error);
 void nvml_free(Nvml *nvml);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Nvml, nvml_free)
 
-/* Returns the present readings as the array that inventory_parse() takes. */
+/* Returns the present readings as the report that inventory_parse() takes. */
 json_t *nvml_sample(const Nvml *nvml);

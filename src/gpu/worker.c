@@ -1,8 +1,8 @@
 /*
  * fairslice-driver, the driver worker: makes the driver calls that could hang the daemon.
  *
- * For each byte that arrives on its socket it answers with a line of JSON, {"gpus": [...]}. If the
- * driver does not start it answers {"error": "..."} and exits.
+ * For each byte that arrives on its socket it answers with a line of JSON, {"gpus": [...], ...}. If
+ * the driver does not start it answers {"error": "..."} and exits.
  */
 #include <signal.h>
 #include <stdlib.h>
@@ -16,9 +16,9 @@
 #define DAEMON_FD HELPER_FIRST_FD
 
 /* Takes @value. */
-static bool answer(const char *key, json_t *value)
+static bool answer(json_t *value)
 {
-    g_autoptr(json_t) report = json_pack("{s:o}", key, value);
+    g_autoptr(json_t) report = value;
     g_autofree char *text = json_to_text(report, false);
     g_autofree char *line = g_strconcat(text, "\n", NULL);
 
@@ -38,10 +38,10 @@ int main(void)
         if (!nvml) {
             g_autofree char *message = g_utf8_make_valid(error->message, -1);
 
-            answer("error", json_string(message));
+            answer(json_pack("{s:s}", "error", message));
             return EXIT_FAILURE;
         }
-        if (!answer("gpus", nvml_sample(nvml)))
+        if (!answer(nvml_sample(nvml)))
             return EXIT_FAILURE;
     }
     return EXIT_SUCCESS;
