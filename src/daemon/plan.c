@@ -101,7 +101,8 @@ static void add_running(Plan *plan)
         const Job *job = running->pdata[i];
         /* An adopted job's serial is 0, which makes it senior to every reservation. */
         Holder holder = {job->id, job->decision.serial, number_user(plan, job->uid),
-                         or_unknown(predict_remaining(plan->daemon, job)), host_share_of(job)};
+                         or_unknown(predict_remaining(plan->daemon, job)),
+                         .host = host_share_of(job)};
 
         book_grants(plan, job);
         g_array_append_val(plan->holders, holder);

@@ -19,7 +19,8 @@ typedef struct {
 static void admit(Future *future, const Snapshot *snapshot, const Waiter *waiter,
                   const Decision *decision)
 {
-    Holder holder = {waiter->job, decision->serial, waiter->user, waiter->run_s, waiter->host};
+    Holder holder = {waiter->job, decision->serial, waiter->user, waiter->run_s,
+                     .host = waiter->host};
 
     FOR_EACH_GPU (i, decision->gpus) {
         Booking booking = {future->holders->len, (unsigned)i,

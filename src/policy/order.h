@@ -3,13 +3,6 @@
 
 #include "policy/placement.h"
 
-/* Where a user stands. */
-typedef struct {
-    double weight;
-    double usage_gpu_s; /* decayed; see usage.h */
-    double stalled_s;   /* for how long the user's next job has been that */
-} Standing;
-
 /* Why a job has its place. */
 typedef enum {
     TURN_FAIR,    /* by its user's usage */

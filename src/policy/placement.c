@@ -215,7 +215,8 @@ static void use_up_spare(Pass *pass, const Waiter *waiter, GpuSet gpus)
 static Decision start(Pass *pass, size_t position, GpuSet open, Gang gang)
 {
     const Waiter *waiter = &pass->snapshot->waiters[position];
-    Holder holder = {waiter->job, pass->n_starts++, waiter->user, waiter->run_s, waiter->host};
+    Holder holder = {waiter->job, pass->n_starts++, waiter->user, waiter->run_s,
+                     .host = waiter->host};
     Score scores[PLACEMENT_MAX_GPUS];
 
     FOR_EACH_GPU (i, open) {

@@ -8,6 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "policy/profile.h"
+#include "policy/tuning.h"
+
 #define PLACEMENT_MAX_GPUS 64
 /* What a CUDA context takes. A cap includes the job's contexts, so none may be smaller. */
 #define PLACEMENT_CONTEXT_BYTES (UINT64_C(300) << 20)
@@ -24,6 +27,7 @@ typedef uint64_t GpuSet;
 typedef struct {
     const char *type;  /* "a100", or "a100-80gb" where the machine has two sizes */
     const char *model; /* the type without a size */
+    unsigned kind;     /* the number of its type, below the snapshot's n_kinds */
     uint64_t total_bytes;
     uint64_t usable_bytes; /* without the driver's reserve */
     bool is_unavailable;   /* it takes no new job */
@@ -56,6 +60,19 @@ typedef struct {
     unsigned max_running;
 } Quota;
 
+/* Where a user stands. */
+typedef struct {
+    double weight;
+    double usage_gpu_s; /* decayed; see usage.h */
+    double stalled_s;   /* for how long the user's next job has been that */
+} Standing;
+
+typedef enum {
+    TRANSIT_NONE,
+    TRANSIT_OUT, /* it is being suspended, restarted or ended, so its room will soon be free */
+    TRANSIT_IN,  /* it is migrating, or being restored */
+} Transit;
+
 /* A running job. */
 typedef struct {
     int64_t job;
@@ -63,6 +80,18 @@ typedef struct {
     unsigned user;      /* an index into the snapshot's quotas */
     double remaining_s; /* as predicted, or INFINITY */
     HostShare host;
+
+    /* Read only with a tuning, which needs the demand. */
+    const Demand *demand;
+    int urgency; /* as a waiter's */
+    int priority;
+    Profile profile;
+    Transit transit;
+    double placed_s;     /* since it last started, resumed or moved, by hand too */
+    double idle_s;       /* since it last used a GPU */
+    uint64_t used_bytes; /* the most that it holds now on any of its GPUs */
+    uint64_t peak_bytes; /* likewise, ever */
+    uint64_t wish_bytes; /* the larger cap that it waits for, if its cap is elastic; or 0 */
 } Holder;
 
 /* A running job's presence on one GPU. */
@@ -83,6 +112,11 @@ typedef struct {
     HostShare host;
     double run_s;    /* as predicted, or INFINITY */
     bool hides_more; /* jobs like it wait behind it, and are left out of the snapshot */
+
+    /* Where a suspended job can be restored, or NULL. Its RAM is taken off the snapshot's host. */
+    const GpuSet *only_on;
+    Profile profile;
+    double waiting_s; /* since it was last offered: submitted, released, suspended or restarted */
 } Waiter;
 
 typedef struct {
@@ -98,6 +132,12 @@ typedef struct {
     size_t n_bookings;
     const Waiter *waiters; /* in the order of their turns; see order.h */
     size_t n_waiters;
+
+    const Tuning *tuning;      /* or NULL, and then no job moves and profiles are ignored */
+    const Standing *standings; /* for each user; a tuning needs them */
+    double now_s;              /* by any steady clock */
+    unsigned n_kinds;          /* types of GPU; a tuning needs them numbered */
+    const double *owed;        /* GPUs owed in this round, at [user * n_kinds + kind]; or NULL */
 } Snapshot;
 
 /* Room that is kept for a waiting job. */
@@ -108,12 +148,22 @@ typedef struct {
     double shadow_s; /* until the room should be free, or INFINITY */
 } Reservation;
 
+#define AGENDA_MAX_PROMISES (PLACEMENT_MAX_GPUS / 2)
+
+/* Room that moves are freeing for a job, or that it is restarting for. No other job takes it. */
+typedef struct {
+    int64_t job;
+    GpuSet gpus;
+} Promise;
+
 /* What placement remembers from one call to the next. It starts out zeroed. */
 typedef struct {
     Reservation reservations[PLACEMENT_MAX_GPUS + 1]; /* on separate GPUs, in the waiters' order */
     unsigned n_reservations;
     bool is_firm;      /* the first has held a job back, so it keeps its turn until it starts */
     uint64_t n_starts; /* the next serial */
+    Promise promises[AGENDA_MAX_PROMISES]; /* on separate GPUs */
+    unsigned n_promises;
 } Agenda;
 
 typedef enum {

@@ -110,8 +110,8 @@ static inline void view_running(const Machine *machine, int job, View *view)
         view->bookings[snapshot->n_bookings++] = (Booking){
             snapshot->n_holders, (unsigned)gpu,
             demand_need_bytes(terms->demand, &machine->gpus[gpu]), demand_is_whole(terms->demand)};
-    view->holders[snapshot->n_holders++] =
-        (Holder){job, machine->decisions[job].serial, terms->user, terms->run_s, terms->host};
+    view->holders[snapshot->n_holders++] = (Holder){job, machine->decisions[job].serial,
+                                                    terms->user, terms->run_s, .host = terms->host};
 }
 
 static inline void view_machine(const Machine *machine, View *view)

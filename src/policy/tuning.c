@@ -1,0 +1,15 @@
+#include "policy/tuning.h"
+
+const Tuning TUNING_DEFAULT = {
+    .methods = METHOD_BIT(N_METHODS) - 1,
+
+    .sample_s = 60,
+    .turn_s = 300,
+    .cost_factor = 10,
+    .shorter_by = 2,
+    .ageing = 0.1,
+    .patience_s = 7 * 86400,
+    .fair_margin = 2,
+    .faster_by = 1.1,
+    .full_load = 1.2,
+};
