@@ -158,7 +158,7 @@ static bool attach_page(Run *run, const char *path, bool is_new, GError **error)
     for (unsigned i = 0; i < job->n_grants; i++) {
         const Grant *grant = &job->grants[i];
 
-        terms.gpus[i] = (PageGpu){grant->uuid, grant->index, grant->cap_bytes};
+        terms.gpus[i] = (PageGpu){grant->uuid, grant->index, grant->cap_bytes, 0};
     }
     run->page = is_new ? job_page_create(path, &terms, job->uid, error)
                        : job_page_open(path, &terms, error);

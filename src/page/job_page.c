@@ -1,11 +1,13 @@
-/* Making, adopting and reading a job's page. */
+/* Making, adopting, reading and steering a job's page. */
 #include "page/job_page.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "page/mapping.h"
+#include "util/futex.h"
 
 /* Above any card's size. It keeps sums of what a job claims from overflowing. */
 #define MAX_BELIEVED_BYTES (UINT64_C(1) << 44)
@@ -15,7 +17,22 @@ struct JobPage {
     Page *shared;
     PageTerms terms; /* its UUIDs point into the array below */
     char uuids[PAGE_MAX_DEVICES][PAGE_UUID_SIZE];
+    int64_t used_ns;         /* when job_page_idle_s() last found use */
+    uint64_t seen_wanted_ns; /* the sum of the devices' clocks then */
 };
+
+/* @gpus may point into the page's own terms. */
+static void keep_gpus(JobPage *page, const PageGpu *gpus)
+{
+    char uuids[PAGE_MAX_DEVICES][PAGE_UUID_SIZE] = {0};
+
+    for (unsigned i = 0; i < page->terms.n_gpus; i++) {
+        g_strlcpy(uuids[i], gpus[i].uuid, PAGE_UUID_SIZE);
+        page->terms.gpus[i] = gpus[i];
+        page->terms.gpus[i].uuid = page->uuids[i];
+    }
+    memcpy(page->uuids, uuids, sizeof uuids);
+}
 
 static JobPage *job_page_new(int fd, const PageTerms *terms)
 {
@@ -24,10 +41,8 @@ static JobPage *job_page_new(int fd, const PageTerms *terms)
     g_assert(terms->n_gpus <= PAGE_MAX_DEVICES);
     page->fd = fd;
     page->terms = *terms;
-    for (unsigned i = 0; i < terms->n_gpus; i++) {
-        g_strlcpy(page->uuids[i], terms->gpus[i].uuid, PAGE_UUID_SIZE);
-        page->terms.gpus[i].uuid = page->uuids[i];
-    }
+    page->used_ns = clock_now_ns();
+    keep_gpus(page, terms->gpus);
     return page;
 }
 
@@ -49,19 +64,39 @@ static JobPage *fail(const char *action, const char *path, int code, GError **er
     return NULL;
 }
 
+static void write_gpu(PageDevice *device, const PageGpu *gpu)
+{
+    if (strncmp(device->uuid, gpu->uuid, PAGE_UUID_SIZE) != 0) {
+        memmove(device->former_uuids[1], device->former_uuids[0],
+                sizeof device->former_uuids - PAGE_UUID_SIZE);
+        memcpy(device->former_uuids[0], device->uuid, PAGE_UUID_SIZE);
+        g_strlcpy(device->uuid, gpu->uuid, PAGE_UUID_SIZE);
+    }
+    device->present_index = gpu->index;
+    device->cap_bytes = gpu->cap_bytes;
+    device->max_cap_bytes = gpu->max_cap_bytes;
+}
+
 static void write_terms(const JobPage *page)
 {
     Page *shared = page->shared;
 
-    for (unsigned i = 0; i < page->terms.n_gpus; i++) {
-        g_strlcpy(shared->devices[i].uuid, page->uuids[i], PAGE_UUID_SIZE);
-        shared->devices[i].index = page->terms.gpus[i].index;
-        shared->devices[i].cap_bytes = page->terms.gpus[i].cap_bytes;
-    }
+    for (unsigned i = 0; i < page->terms.n_gpus; i++)
+        write_gpu(&shared->devices[i], &page->terms.gpus[i]);
+    shared->may_widen = page->terms.may_widen;
     shared->n_devices = page->terms.n_gpus;
     shared->gpu_limit = page->terms.gpu_limit < 1 ? page->terms.gpu_limit : 0;
     shared->version = PAGE_VERSION;
     shared->magic = PAGE_MAGIC;
+}
+
+/* The lock is the descriptor's, not the process's, so it lasts exactly as long as @page. */
+static void show_presence(const JobPage *page)
+{
+    struct flock lock = page_daemon_lock(F_RDLCK);
+
+    /* Only the job itself can be in the way, and then it takes the daemon for present. */
+    fcntl(page->fd, F_OFD_SETLK, &lock);
 }
 
 /* Returns 0, or an errno value. */
@@ -78,6 +113,9 @@ static int fill_file(JobPage *page, uid_t owner)
     page->shared = mapping_open(page->fd, sizeof(Page));
     if (!page->shared)
         return errno;
+    for (unsigned i = 0; i < page->terms.n_gpus; i++)
+        page->shared->devices[i].index = page->terms.gpus[i].index;
+    show_presence(page);
     write_terms(page);
     return 0;
 }
@@ -118,6 +156,7 @@ JobPage *job_page_open(const char *path, const PageTerms *terms, GError **error)
                     "the job's page %s is damaged, or from another version of fairslice", path);
         return NULL;
     }
+    show_presence(page);
     write_terms(page);
     return g_steal_pointer(&page);
 }
@@ -173,6 +212,192 @@ GArray *job_page_pids(const JobPage *page)
             g_array_append_val(pids, pid);
     }
     return pids;
+}
+
+static void set_hold(JobPage *page, PageHold hold)
+{
+    Page *shared = page->shared;
+
+    /* A call that passed just before may be caught inside the driver, where it cannot ask. */
+    if (atomic_exchange(&shared->hold, hold) == PAGE_RUN)
+        shared->is_wanted = true;
+    futex_wake(&shared->hold);
+}
+
+void job_page_hold(JobPage *page)
+{
+    set_hold(page, PAGE_HOLD);
+}
+
+void job_page_sleep(JobPage *page)
+{
+    set_hold(page, PAGE_SLEEP);
+}
+
+void job_page_release(JobPage *page)
+{
+    set_hold(page, PAGE_RUN);
+    page->shared->is_wanted = false;
+}
+
+bool job_page_wants_waking(const JobPage *page)
+{
+    return page->shared->hold >= PAGE_HOLD && page->shared->is_wanted;
+}
+
+static bool has_forked_child(const JobPage *page, unsigned index)
+{
+    struct flock lock = page_child_lock(index, F_WRLCK);
+    /* Read first: a child takes its lock, and then clears this. */
+    int64_t forking_ns = page->shared->slots[index].forking_ns;
+
+    return (forking_ns != 0 && forking_ns > clock_now_ns() - PAGE_FORK_TIMEOUT_NS) ||
+           (fcntl(page->fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK);
+}
+
+GArray *job_page_processes(const JobPage *page)
+{
+    GArray *processes = g_array_new(FALSE, FALSE, sizeof(PageProcess));
+
+    for (unsigned index = 0; index < page_n_slots(page->shared); index++) {
+        const PageSlot *slot = &page->shared->slots[index];
+        PageProcess process = {0};
+
+        if (!find_process(page, index, &process.pid))
+            continue;
+        process.hazards = slot->hazards & ((1U << PAGE_N_HAZARDS) - 1);
+        if (has_forked_child(page, index))
+            process.hazards |= PAGE_HAZARD_FORKED;
+        if (process.pid <= 0) {
+            process.pid = 0;
+            process.hazards |= PAGE_HAZARD_HIDDEN;
+        }
+        for (unsigned i = 0; i < page->terms.n_gpus; i++)
+            process.mem_bytes += believed_bytes(slot->mem_bytes[i]);
+        g_array_append_val(processes, process);
+    }
+    return processes;
+}
+
+const char *page_hazard_text(uint32_t hazards)
+{
+    static const char *const texts[PAGE_N_HAZARDS] = {
+        "uses managed memory",
+        "shares GPU memory between processes (IPC)",
+        "has exported or imported GPU memory",
+        "uses multicast memory",
+        "uses NCCL",
+        "uses peer access between GPUs",
+        "started CUDA with other GPUs hidden from the driver",
+        "has a child that was forked after CUDA started",
+        "is just starting CUDA",
+        "runs in a pid namespace that the daemon cannot see",
+    };
+    int bit = g_bit_nth_lsf(hazards, -1);
+
+    g_assert(bit >= 0 && bit < PAGE_N_HAZARDS);
+    return texts[bit];
+}
+
+void job_page_retarget(JobPage *page, const PageGpu *gpus)
+{
+    keep_gpus(page, gpus);
+    write_terms(page);
+    futex_ring(&page->shared->answer_bell);
+}
+
+PageClocks job_page_clocks(const JobPage *page)
+{
+    PageClocks clocks = {.at_s = (double)clock_now_ns() / NS_PER_S};
+
+    for (unsigned i = 0; i < page->terms.n_gpus; i++) {
+        const PageDevice *device = &page->shared->devices[i];
+
+        clocks.gpu_s[i] = (double)page_gpu_time_ns(device) / NS_PER_S;
+        clocks.wanted_s[i] = (double)(device->wanted_ns & INT64_MAX) / NS_PER_S;
+    }
+    return clocks;
+}
+
+double page_demand(const PageClocks *before, const PageClocks *after, unsigned gpu)
+{
+    double span_s = after->at_s - before->at_s;
+    double wanted_s = CLAMP(after->wanted_s[gpu] - before->wanted_s[gpu], 0, span_s);
+    double gpu_s = CLAMP(after->gpu_s[gpu] - before->gpu_s[gpu], 0, wanted_s);
+
+    if (span_s <= 0 || wanted_s <= 0)
+        return 0;
+    /* A job that was never served shows only how long it waited. */
+    return gpu_s > 0 ? gpu_s / (gpu_s + span_s - wanted_s) : wanted_s / span_s;
+}
+
+double job_page_idle_s(JobPage *page)
+{
+    uint32_t hold = PAGE_RUN;
+    uint64_t wanted_ns = 0;
+    int64_t now_ns = clock_now_ns();
+    bool has_called = atomic_compare_exchange_strong(&page->shared->hold, &hold, PAGE_WATCH);
+
+    /* A call that was just let go can have asked after the release. */
+    if (has_called)
+        page->shared->is_wanted = false;
+    for (unsigned i = 0; i < page->terms.n_gpus; i++)
+        wanted_ns += (uint64_t)page->shared->devices[i].wanted_ns;
+    if (has_called || job_page_wants_waking(page) || wanted_ns != page->seen_wanted_ns)
+        page->used_ns = now_ns;
+    page->seen_wanted_ns = wanted_ns;
+    return (double)(now_ns - page->used_ns) / NS_PER_S;
+}
+
+uint64_t job_page_wish(const JobPage *page, unsigned gpu)
+{
+    uint64_t wish_bytes = 0;
+
+    g_assert(gpu < page->terms.n_gpus);
+    for (unsigned slot = 0; slot < page_n_slots(page->shared); slot++) {
+        uint64_t bytes = page->shared->slots[slot].wish_bytes[gpu];
+        pid_t pid;
+
+        if (bytes > 0 && find_process(page, slot, &pid))
+            wish_bytes += believed_bytes(bytes);
+    }
+    if (wish_bytes == 0)
+        return 0;
+
+    const PageGpu *terms = &page->terms.gpus[gpu];
+    uint64_t cap_bytes = job_page_usage(page).mem_bytes[gpu] + wish_bytes;
+
+    /* A wish that has been granted stays in the page until its thread wakes. */
+    cap_bytes = MIN(cap_bytes, terms->max_cap_bytes);
+    return cap_bytes > terms->cap_bytes ? cap_bytes : 0;
+}
+
+uint64_t job_page_set_cap(JobPage *page, unsigned gpu, uint64_t cap_bytes)
+{
+    g_assert(gpu < page->terms.n_gpus);
+
+    PageGpu *terms = &page->terms.gpus[gpu];
+    _Atomic uint64_t *shared_bytes = &page->shared->devices[gpu].cap_bytes;
+
+    /* Written first: an allocation that races with this sees the cap, or is seen. */
+    *shared_bytes = cap_bytes;
+    if (cap_bytes != 0 && (terms->cap_bytes == 0 || cap_bytes < terms->cap_bytes)) {
+        uint64_t held_bytes = job_page_usage(page).mem_bytes[gpu];
+
+        cap_bytes =
+            MAX(cap_bytes, terms->cap_bytes ? MIN(held_bytes, terms->cap_bytes) : held_bytes);
+        *shared_bytes = cap_bytes;
+    }
+    terms->cap_bytes = cap_bytes;
+    futex_ring(&page->shared->answer_bell);
+    return cap_bytes;
+}
+
+void job_page_deny(JobPage *page, unsigned gpu)
+{
+    g_assert(gpu < page->terms.n_gpus);
+    page->shared->devices[gpu].n_denials++;
+    futex_ring(&page->shared->answer_bell);
 }
 
 Page *job_page_shared(const JobPage *page)

@@ -4,7 +4,8 @@
  * Nothing in it is locked, so a process may be killed or stopped at any instruction. Each CUDA
  * process writes to a slot of its own, and holds a POSIX write lock on that slot's first byte. The
  * kernel drops the lock when the process dies, however it dies and in whichever pid namespace;
- * whoever takes the lock next may clear the slot. Times are on CLOCK_MONOTONIC.
+ * whoever takes the lock next may clear the slot. Locks show two more things in the same way: that
+ * a daemon has the page, and that a process has a forked child. Times are on CLOCK_MONOTONIC.
  */
 #pragma once
 
@@ -21,7 +22,7 @@
 #define PAGE_ENV "FAIRSLICE_PAGE"
 
 #define PAGE_MAGIC UINT64_C(0x6563696c73726966)
-#define PAGE_VERSION 1
+#define PAGE_VERSION 2
 
 /* The most GPUs, and the most CUDA processes at one time, that a job can have. */
 #define PAGE_MAX_DEVICES 16
@@ -29,25 +30,68 @@
 
 /* Room for a UUID as NVML prints it. */
 #define PAGE_UUID_SIZE 44
+/* How many of the GPUs that a device has been on are remembered. */
+#define PAGE_MAX_FORMER 8
 
 /* A gate whose arbiter has been silent for this long counts as GATE_ALONE. */
 #define PAGE_HEARTBEAT_TIMEOUT_NS NS_PER_S
 /* A process that has been silent for this long counts as idle: it is dead or stopped. */
 #define PAGE_SLOT_TIMEOUT_NS (100 * NS_PER_MS)
+/* How long a process waits for a daemon that is gone: to be let go, or for a larger cap. */
+#define PAGE_ABSENCE_NS (3 * NS_PER_S)
+/* A child that has not shown itself this long after its fork began was never born. */
+#define PAGE_FORK_TIMEOUT_NS NS_PER_S
 
-/* One of the job's GPUs. */
+/* The word that every driver call tests. Only PAGE_RUN lets it go straight on. */
+typedef enum {
+    PAGE_RUN = 0,
+    /* The next call changes this to PAGE_RUN, which tells the daemon that one was made. */
+    PAGE_WATCH = 1,
+    /* Calls and forks wait. With no daemon for PAGE_ABSENCE_NS, the job lets itself go. */
+    PAGE_HOLD = 2,
+    /* The job is checkpointed. Calls wait, daemon or no daemon. */
+    PAGE_SLEEP = 3,
+} PageHold;
+
+/* What stands in the way of moving a process. All but the last three stay for its life. */
+typedef enum {
+    PAGE_HAZARD_MANAGED = 1 << 0,
+    PAGE_HAZARD_IPC = 1 << 1,
+    PAGE_HAZARD_EXPORTED = 1 << 2, /* or imported */
+    PAGE_HAZARD_MULTICAST = 1 << 3,
+    PAGE_HAZARD_NCCL = 1 << 4,
+    PAGE_HAZARD_PEER = 1 << 5,
+    /* The driver was not shown every GPU. It can be suspended, but not migrated. */
+    PAGE_HAZARD_MASKED = 1 << 6,
+    /* A child that it forked after cuInit lives, and has not executed another program. */
+    PAGE_HAZARD_FORKED = 1 << 7,
+    /* It is inside cuInit. This passes within seconds, held or not. */
+    PAGE_HAZARD_STARTING = 1 << 8,
+    /* It is in a pid namespace that the daemon cannot see into. */
+    PAGE_HAZARD_HIDDEN = 1 << 9,
+} PageHazard;
+
+#define PAGE_N_HAZARDS 10
+
+/* One of the job's GPUs. A move changes the hardware behind it, and nothing else. */
 typedef struct {
-    /* Set by the daemon. */
+    /* Set by the daemon. The first four change only while the job is held. */
     char uuid[PAGE_UUID_SIZE];
-    uint32_t index;             /* in PCI order */
-    _Atomic uint64_t cap_bytes; /* 0 for none */
-    _Atomic int64_t overlap_ns; /* the part of busy_ns in which other jobs had the GPU */
+    char former_uuids[PAGE_MAX_FORMER][PAGE_UUID_SIZE]; /* the latest first */
+    _Atomic uint32_t present_index;                     /* in PCI order */
+    uint32_t index;                 /* where it began, which the job's environment goes on naming */
+    _Atomic uint64_t cap_bytes;     /* 0 for none */
+    _Atomic uint64_t max_cap_bytes; /* what the cap may be raised to; 0 for a fixed cap */
+    _Atomic uint32_t n_denials;     /* of wishes for a larger cap */
+    _Atomic int64_t overlap_ns;     /* the part of busy_ns in which other jobs had the GPU */
 
     /* Kept by the job. */
     _Atomic uint64_t peak_bytes;
     _Atomic int64_t busy_ns;          /* time with work in flight, from any of its processes */
     _Atomic int64_t counted_until_ns; /* so that two processes do not count one moment twice */
-    _Atomic int64_t limit_origin_ns;  /* the ceiling has allowed GPU time since then */
+    _Atomic int64_t wanted_ns;        /* time with work in flight or a launch at the closed gate */
+    _Atomic int64_t wanted_until_ns;
+    _Atomic int64_t limit_origin_ns; /* the ceiling has allowed GPU time since then */
 } PageDevice;
 
 /* One CUDA process. Masks have a bit for each of the page's devices. */
@@ -58,7 +102,10 @@ typedef struct {
     _Atomic uint32_t n_waiting;       /* its threads at the closed gate */
     _Atomic int64_t seen_ns;          /* when these were last known to hold */
     _Atomic int64_t stalled_since_ns; /* the last progress of its slowest stream; 0 when idle */
+    _Atomic uint32_t hazards;         /* PageHazard, set before the call that brings one */
+    _Atomic int64_t forking_ns;       /* when a fork began whose child has no lock yet, or 0 */
     _Atomic uint64_t mem_bytes[PAGE_MAX_DEVICES];
+    _Atomic uint64_t wish_bytes[PAGE_MAX_DEVICES]; /* on top of those, waiting for a larger cap */
 } PageSlot;
 
 typedef struct {
@@ -69,6 +116,12 @@ typedef struct {
     double gpu_limit;      /* in (0, 1), or 0 for none */
     _Atomic uint32_t gate; /* a Gate, and the futex that held launches sleep on */
     _Atomic int64_t heartbeat_ns;
+    _Atomic uint32_t may_widen;   /* cuInit may show the driver every GPU */
+    _Atomic uint32_t answer_bell; /* the futex that wishes for a larger cap sleep on */
+
+    /* On a cache line that is seldom written, since every driver call reads it. */
+    _Alignas(64) _Atomic uint32_t hold; /* a PageHold, and the futex that held calls sleep on */
+    _Atomic uint32_t is_wanted;         /* a call has met the hold */
 
     /* Kept by the job. */
     _Alignas(64) _Atomic uint32_t doorbell; /* the futex that the arbiter sleeps on */
@@ -87,15 +140,28 @@ static inline unsigned page_n_slots(const Page *page)
     return n_slots < PAGE_MAX_SLOTS ? n_slots : PAGE_MAX_SLOTS;
 }
 
+static inline struct flock page_byte_lock(size_t offset, short type)
+{
+    return (struct flock){
+        .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)offset, .l_len = 1};
+}
+
+/* The read lock that shows that a daemon has the page. */
+static inline struct flock page_daemon_lock(short type)
+{
+    return page_byte_lock(0, type);
+}
+
 /* The lock that shows that slot @index has a live process. */
 static inline struct flock page_slot_lock(unsigned index, short type)
 {
-    return (struct flock){
-        .l_type = type,
-        .l_whence = SEEK_SET,
-        .l_start = (off_t)(offsetof(Page, slots) + index * sizeof(PageSlot)),
-        .l_len = 1,
-    };
+    return page_byte_lock(offsetof(Page, slots) + index * sizeof(PageSlot), type);
+}
+
+/* The read lock that each child holds that the process in slot @index forked, until it executes. */
+static inline struct flock page_child_lock(unsigned index, short type)
+{
+    return page_byte_lock(offsetof(Page, slots) + index * sizeof(PageSlot) + 1, type);
 }
 
 /* Whether what @slot says of its launches can still be believed. */

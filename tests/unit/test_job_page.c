@@ -13,7 +13,7 @@
 #include "daemon/arbiter.h"
 #include "page/job_page.h"
 
-static const PageTerms terms = {.n_gpus = 1, .gpus = {{"GPU-aaaa", 0, 1 << 30}}};
+static const PageTerms terms = {.n_gpus = 1, .gpus = {{"GPU-aaaa", 0, 1 << 30, 0}}};
 
 typedef struct {
     char *folder;
