@@ -115,11 +115,11 @@ static void add_ahead(json_t *why, const Inquiry *inquiry)
 
 static GpuSet gpus_held(const Snapshot *snapshot, size_t holder)
 {
-    GpuSet gpus = 0;
+    GpuSet gpus = GPU_SET_NONE;
 
     for (size_t i = 0; i < snapshot->n_bookings; i++) {
         if (snapshot->bookings[i].holder == holder)
-            gpus |= (GpuSet)1 << snapshot->bookings[i].gpu;
+            gpu_set_add(&gpus, snapshot->bookings[i].gpu);
     }
     return gpus;
 }
@@ -139,10 +139,11 @@ static bool is_in_the_way(const Inquiry *inquiry, Verdict verdict, const Holder 
     const Waiter *waiter = &inquiry->waiter;
 
     if (verdict == VERDICT_JOB_QUOTA || verdict == VERDICT_GPU_QUOTA)
-        return holder->user == waiter->user && (gpus || verdict == VERDICT_JOB_QUOTA);
+        return holder->user == waiter->user &&
+               (!gpu_set_is_empty(gpus) || verdict == VERDICT_JOB_QUOTA);
     if (verdict == VERDICT_NO_CPUS || verdict == VERDICT_NO_HOST_MEM)
         return verdict == VERDICT_NO_CPUS ? holder->host.n_cpus : holder->host.mem_bytes;
-    FOR_EACH_GPU (i, verdict == VERDICT_NO_ROOM ? gpus : 0) {
+    FOR_EACH_GPU (i, verdict == VERDICT_NO_ROOM ? gpus : GPU_SET_NONE) {
         if (demand_obstacle_on(waiter->demand, &inquiry->plan->gpus[i]) == OBSTACLE_NONE)
             return true;
     }

@@ -130,11 +130,9 @@ static void start(Daemon *daemon, Job *job, const PlacementGpu *gpus, GpuSet cho
     const Inventory *inventory = monitor_inventory(daemon->monitor);
 
     job->grants = g_new0(Grant, job->request.demand.n_gpus);
-    for (unsigned i = 0; i < inventory->n_gpus; i++) {
-        if (!(chosen >> i & 1))
-            continue;
-
+    FOR_EACH_GPU (i, chosen) {
         Grant *grant = &job->grants[job->n_grants++];
+
         g_strlcpy(grant->uuid, inventory->gpus[i].uuid, sizeof grant->uuid);
         grant->index = i;
         grant->cap_bytes = demand_cap_bytes(&job->request.demand, &gpus[i]);
@@ -149,7 +147,8 @@ static void start(Daemon *daemon, Job *job, const PlacementGpu *gpus, GpuSet cho
 
 static void note_decision(Job *job, const Decision *decision)
 {
-    if (job->decision.verdict != decision->verdict || job->decision.gpus != decision->gpus ||
+    if (job->decision.verdict != decision->verdict ||
+        !gpu_set_equal(job->decision.gpus, decision->gpus) ||
         job->decision.ahead != decision->ahead)
         job->revision++;
     job->decision = *decision;
@@ -165,7 +164,7 @@ static void start_bystanders(Scheduler *scheduler)
         if (!job || !plan_line_of(daemon, job))
             continue;
         if (is_bystander(scheduler, job))
-            start(daemon, job, NULL, 0);
+            start(daemon, job, NULL, GPU_SET_NONE);
         else
             scheduler->is_stale = true;
     }

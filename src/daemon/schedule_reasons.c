@@ -59,11 +59,9 @@ static char *explain_foreign(GpuSet gpus)
     GString *text = g_string_new("waiting for processes outside fairslice to leave GPU");
     char separator = ' ';
 
-    for (unsigned i = 0; i < PLACEMENT_MAX_GPUS; i++) {
-        if (gpus >> i & 1) {
-            g_string_append_printf(text, "%c%u", separator, i);
-            separator = ',';
-        }
+    FOR_EACH_GPU (i, gpus) {
+        g_string_append_printf(text, "%c%u", separator, i);
+        separator = ',';
     }
     return g_string_free(text, FALSE);
 }

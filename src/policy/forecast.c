@@ -23,7 +23,7 @@ static void admit(Future *future, const Snapshot *snapshot, const Waiter *waiter
                      .host = waiter->host};
 
     FOR_EACH_GPU (i, decision->gpus) {
-        Booking booking = {future->holders->len, (unsigned)i,
+        Booking booking = {future->holders->len, i,
                            demand_need_bytes(waiter->demand, &snapshot->gpus[i]),
                            demand_is_whole(waiter->demand)};
 

@@ -143,7 +143,7 @@ static inline unsigned gpu_set_first(GpuSet set)
 {
     unsigned word = 0;
 
-    while (word < GPU_SET_WORDS - 1 && !set.words[word])
+    while (word + 1 < GPU_SET_WORDS && !set.words[word])
         word++;
     return word * 64 + (unsigned)__builtin_ctzll(set.words[word]);
 }

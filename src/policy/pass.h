@@ -1,18 +1,13 @@
-/* One run of placement: the state that placement.c, choice.c and reservation.c share. */
+/* One run of placement: the state that placement.c, books.c, choice.c and reservation.c share. */
 #pragma once
 
 #include <glib.h>
 
 #include "policy/placement.h"
 
-/* What jobs hold is numbered: each GPU's memory, then these. */
-#define RESOURCE_CPUS PLACEMENT_MAX_GPUS
-#define RESOURCE_HOST_MEM (PLACEMENT_MAX_GPUS + 1)
-#define N_RESOURCES (PLACEMENT_MAX_GPUS + 2)
-
-/* So much of one resource, in the hands of one job. */
-typedef struct {
-    unsigned resource;
+/* So much of one resource, in the hands of one job. A resource's holds are listed longest first. */
+typedef struct Hold {
+    struct Hold *next;
     int64_t amount;
     double remaining_s;
     uint64_t serial;
@@ -20,13 +15,27 @@ typedef struct {
 
 /* One GPU's books, as they stand after the decisions made so far. */
 typedef struct {
-    GpuSet same_type;
     int64_t free_bytes;
     int64_t spare_bytes; /* what its reservation, if it has one, can do without */
-    size_t wanted_until; /* waiters before this one have one behind them that needs it whole */
+    Hold *holds;
+    unsigned kind;
     unsigned n_jobs;
-    bool is_whole;
 } Books;
+
+/* GPUs that suit the same jobs. */
+typedef struct {
+    const PlacementGpu *example;
+    GpuSet gpus;
+    GpuSet same_type;
+} Kind;
+
+/* The GPUs that suit one job, by what stands in its way. Each set lies within the one before. */
+typedef struct {
+    GpuSet working;
+    GpuSet attainable; /* lasting foreign processes leave it room */
+    GpuSet unhindered; /* no foreign process is in the way */
+    GpuSet roomy;      /* nor any running job */
+} Options;
 
 /* A reservation, with the terms on which later jobs may use its room. */
 typedef struct {
@@ -44,21 +53,6 @@ typedef struct {
     size_t open_until; /* later waiters leave the quota of GPUs to the one before this */
 } Holdings;
 
-typedef struct {
-    const Snapshot *snapshot;
-    const Agenda *previous;
-    uint64_t n_starts;
-    Books books[PLACEMENT_MAX_GPUS];
-    int64_t free_cpus;
-    int64_t free_host_bytes;
-    Holdings *users;
-    GArray *holds;
-    bool holds_are_sorted; /* by falling time that remains */
-    Claim claims[PLACEMENT_MAX_GPUS + 1];
-    unsigned n_claims;
-    GpuSet claimed;
-} Pass;
-
 /* How much a job likes a GPU. Ranks are compared in turn, and lower is better. */
 typedef enum {
     RANK_FIRST,
@@ -72,6 +66,35 @@ typedef struct {
     int64_t ranks[N_RANKS];
 } Score;
 
+typedef struct {
+    const Snapshot *snapshot;
+    const Agenda *previous;
+    uint64_t n_starts;
+
+    /* Kept by books.c. */
+    Books *books;
+    GArray *kinds;
+    GpuSet unavailable;
+    GpuSet foreign; /* processes that are not ours are on them */
+    GpuSet idle;
+    GpuSet taken_whole;
+    int64_t free_cpus;
+    int64_t free_host_bytes;
+    Hold *cpu_holds;
+    Hold *host_mem_holds;
+    Holdings *users;
+    GPtrArray *hold_blocks;
+    unsigned n_holds;
+    const Demand *asked; /* the latest question to books_options(), until something is booked */
+    Options answer;
+
+    Score *scores;        /* room for one for each GPU */
+    size_t *wanted_until; /* waiters before this one have one behind them that needs it whole */
+    Claim *claims;
+    unsigned n_claims;
+    GpuSet claimed;
+} Pass;
+
 /* A job takes @count GPUs of one type, of which at most @n_new lie outside @own. */
 typedef struct {
     unsigned count;
@@ -79,19 +102,9 @@ typedef struct {
     unsigned n_new;
 } Gang;
 
-static inline GpuSet only(unsigned gpu)
+static inline const GpuSet *same_type_as(const Pass *pass, unsigned gpu)
 {
-    return (GpuSet)1 << gpu;
-}
-
-static inline unsigned first_of(GpuSet set)
-{
-    return (unsigned)__builtin_ctzll(set);
-}
-
-static inline unsigned size_of(GpuSet set)
-{
-    return (unsigned)__builtin_popcountll(set);
+    return &g_array_index(pass->kinds, Kind, pass->books[gpu].kind).same_type;
 }
 
 static inline Gang any_gang(unsigned count)
@@ -99,11 +112,22 @@ static inline Gang any_gang(unsigned count)
     return (Gang){.count = count, .n_new = count};
 }
 
+/* Books the snapshot's running jobs. books_close() frees what @pass then owns. */
+void books_open(Pass *pass, const Snapshot *snapshot, const Agenda *agenda);
+void books_close(Pass *pass);
+
+void books_add_holder(Pass *pass, const Holder *holder);
+void books_add_booking(Pass *pass, const Holder *holder, unsigned gpu, int64_t bytes,
+                       bool is_whole);
+
+/* The result lasts until the next call. */
+const Options *books_options(Pass *pass, const Demand *demand);
+
 /* Returns those of @set that belong to a type of which @set has enough for @gang. */
 GpuSet choice_in_numbers(const Pass *pass, GpuSet set, Gang gang);
 
-/* Returns the best GPUs for @gang among @set, or none. */
-GpuSet choice_best(const Pass *pass, GpuSet set, Gang gang, const Score *scores);
+/* Returns the best GPUs for @gang among @set, by the pass's scores for them; or none. */
+GpuSet choice_best(Pass *pass, GpuSet set, Gang gang);
 
 /* Keeps room among @attainable for the waiter at @position, if earlier ones have left it any. */
 void reservation_make(Pass *pass, size_t position, GpuSet attainable);

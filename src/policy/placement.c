@@ -23,20 +23,8 @@
  * GPUs that it lacks. A job with a reservation counts against the quota of those behind it.
  */
 #include <math.h>
-#include <string.h>
 
 #include "policy/pass.h"
-
-/* A job that has outlived its prediction is still in the way. */
-#define LEAST_REMAINDER_S 0.001
-
-/* The GPUs that suit one job, by what stands in its way. Each set lies within the one before. */
-typedef struct {
-    GpuSet working;
-    GpuSet attainable; /* lasting foreign processes leave it room */
-    GpuSet unhindered; /* no foreign process is in the way */
-    GpuSet roomy;      /* nor any running job */
-} Options;
 
 /* What a user's quota leaves to one job. */
 typedef struct {
@@ -45,72 +33,14 @@ typedef struct {
     int64_t kept_for; /* an earlier job of the user's that was counted, or 0 */
 } Allowance;
 
-static void hold(Pass *pass, const Holder *holder, unsigned resource, int64_t amount)
-{
-    Hold entry = {resource, amount, MAX(holder->remaining_s, LEAST_REMAINDER_S), holder->serial};
-
-    if (amount > 0) {
-        g_array_append_val(pass->holds, entry);
-        pass->holds_are_sorted = false;
-    }
-}
-
-static void book_host(Pass *pass, const Holder *holder)
-{
-    pass->users[holder->user].n_running++;
-    pass->free_cpus -= holder->host.n_cpus;
-    pass->free_host_bytes -= (int64_t)holder->host.mem_bytes;
-    hold(pass, holder, RESOURCE_CPUS, holder->host.n_cpus);
-    hold(pass, holder, RESOURCE_HOST_MEM, (int64_t)holder->host.mem_bytes);
-}
-
-static void book_gpu(Pass *pass, const Holder *holder, unsigned gpu, int64_t bytes, bool is_whole)
-{
-    Books *books = &pass->books[gpu];
-
-    books->n_jobs++;
-    books->free_bytes -= bytes;
-    books->is_whole |= is_whole;
-    pass->users[holder->user].gpus |= only(gpu);
-    hold(pass, holder, gpu, MAX(bytes, 1));
-}
-
 static int64_t need_on(const Pass *pass, const Waiter *waiter, unsigned gpu)
 {
     return (int64_t)demand_need_bytes(waiter->demand, &pass->snapshot->gpus[gpu]);
 }
 
-static Options find_options(const Pass *pass, const Waiter *waiter)
-{
-    bool whole = demand_is_whole(waiter->demand);
-    unsigned n_gpus = waiter->demand->n_gpus > 0 ? pass->snapshot->n_gpus : 0;
-    Options options = {0};
-
-    for (unsigned i = 0; i < MIN(n_gpus, PLACEMENT_MAX_GPUS); i++) {
-        const PlacementGpu *gpu = &pass->snapshot->gpus[i];
-        const Books *books = &pass->books[i];
-
-        if (gpu->is_unavailable || demand_obstacle_on(waiter->demand, gpu) != OBSTACLE_NONE)
-            continue;
-        options.working |= only(i);
-
-        int64_t need = need_on(pass, waiter, i);
-        bool hindered = whole ? gpu->has_foreign_compute
-                              : (uint64_t)need + gpu->foreign_bytes > gpu->usable_bytes;
-        if (!hindered || !gpu->foreign_is_lasting)
-            options.attainable |= only(i);
-        if (hindered)
-            continue;
-        options.unhindered |= only(i);
-        if (whole ? books->n_jobs == 0 : !books->is_whole && need <= books->free_bytes)
-            options.roomy |= only(i);
-    }
-    return options;
-}
-
 static bool is_enough(const Pass *pass, GpuSet set, Gang gang)
 {
-    return gang.count == 0 || choice_in_numbers(pass, set, gang);
+    return gang.count == 0 || !gpu_set_is_empty(choice_in_numbers(pass, set, gang));
 }
 
 static bool exceeds(uint64_t need, int64_t left)
@@ -123,7 +53,7 @@ static Allowance find_allowance(const Pass *pass, size_t position)
     const Waiter *waiters = pass->snapshot->waiters, *waiter = &waiters[position];
     const Quota *quota = &pass->snapshot->quotas[waiter->user];
     const Holdings *holdings = &pass->users[waiter->user];
-    int64_t n_gpus = (int64_t)quota->max_gpus - size_of(holdings->gpus);
+    int64_t n_gpus = (int64_t)quota->max_gpus - gpu_set_size(holdings->gpus);
     int64_t n_jobs = (int64_t)quota->max_running - holdings->n_running;
     Allowance allowance = {.gang = {waiter->demand->n_gpus, holdings->gpus}};
 
@@ -139,7 +69,7 @@ static Allowance find_allowance(const Pass *pass, size_t position)
     allowance.gang.n_new = (unsigned)MAX(n_gpus, 0);
     allowance.may_run = n_jobs > 0;
     if (position >= holdings->open_until && waiter->demand->n_gpus > 0) {
-        allowance.gang.own = allowance.gang.n_new = 0;
+        allowance.gang = (Gang){.count = waiter->demand->n_gpus};
         allowance.kept_for = waiters[holdings->open_until - 1].job;
     }
     return allowance;
@@ -156,12 +86,13 @@ static Decision check_room(const Pass *pass, const Waiter *waiter, const Options
     if (!allowance->may_run)
         return (Decision){.verdict = VERDICT_JOB_QUOTA, .ahead = allowance->kept_for};
     if (gang.n_new < gang.count &&
-        !is_enough(pass, options->roomy | (options->working & ~gang.own), gang))
+        !is_enough(pass, gpu_set_or(options->roomy, gpu_set_without(options->working, gang.own)),
+                   gang))
         return (Decision){.verdict = VERDICT_GPU_QUOTA, .ahead = allowance->kept_for};
     if (!is_enough(pass, options->unhindered, any))
         return (Decision){.verdict = VERDICT_FOREIGN,
-                          .gpus = choice_in_numbers(pass, options->working, any) &
-                                  ~options->unhindered};
+                          .gpus = gpu_set_without(choice_in_numbers(pass, options->working, any),
+                                                  options->unhindered)};
     if (!is_enough(pass, options->roomy, gang))
         return (Decision){.verdict = VERDICT_NO_ROOM};
     if (exceeds(waiter->host.n_cpus, pass->free_cpus))
@@ -187,9 +118,9 @@ static int64_t respect_claims(const Pass *pass, size_t position, Gang gang, bool
 
         if (fills_gaps && ends_in_time(waiter, claim))
             continue;
-        FOR_EACH_GPU (i, *open & claim->reservation.gpus) {
+        FOR_EACH_GPU (i, gpu_set_and(*open, claim->reservation.gpus)) {
             if (need_on(pass, waiter, i) > pass->books[i].spare_bytes)
-                *open &= ~only(i);
+                gpu_set_remove(open, i);
         }
         if (!is_enough(pass, *open, gang) || exceeds(waiter->host.n_cpus, claim->spare_cpus) ||
             exceeds(waiter->host.mem_bytes, claim->spare_host_bytes))
@@ -207,7 +138,7 @@ static void use_up_spare(Pass *pass, const Waiter *waiter, GpuSet gpus)
             continue;
         claim->spare_cpus -= waiter->host.n_cpus;
         claim->spare_host_bytes -= (int64_t)waiter->host.mem_bytes;
-        FOR_EACH_GPU (i, gpus & claim->reservation.gpus)
+        FOR_EACH_GPU (i, gpu_set_and(gpus, claim->reservation.gpus))
             pass->books[i].spare_bytes -= need_on(pass, waiter, i);
     }
 }
@@ -217,23 +148,23 @@ static Decision start(Pass *pass, size_t position, GpuSet open, Gang gang)
     const Waiter *waiter = &pass->snapshot->waiters[position];
     Holder holder = {waiter->job, pass->n_starts++, waiter->user, waiter->run_s,
                      .host = waiter->host};
-    Score scores[PLACEMENT_MAX_GPUS];
 
     FOR_EACH_GPU (i, open) {
         const Books *books = &pass->books[i];
         bool is_idle = books->n_jobs == 0;
 
-        scores[i] = (Score){{
-            [RANK_FIRST] = is_idle && position + 1 < books->wanted_until,
+        pass->scores[i] = (Score){{
+            [RANK_FIRST] = is_idle && position + 1 < pass->wanted_until[i],
             [RANK_SECOND] = books->n_jobs + pass->snapshot->gpus[i].has_foreign_compute,
             [RANK_LAST] = is_idle ? -books->free_bytes : books->free_bytes,
         }};
     }
 
-    GpuSet chosen = choice_best(pass, open, gang, scores);
-    book_host(pass, &holder);
+    GpuSet chosen = choice_best(pass, open, gang);
+    books_add_holder(pass, &holder);
     FOR_EACH_GPU (i, chosen)
-        book_gpu(pass, &holder, i, need_on(pass, waiter, i), demand_is_whole(waiter->demand));
+        books_add_booking(pass, &holder, i, need_on(pass, waiter, i),
+                          demand_is_whole(waiter->demand));
     use_up_spare(pass, waiter, chosen);
     return (Decision){.verdict = VERDICT_START, .gpus = chosen, .serial = holder.serial};
 }
@@ -257,8 +188,8 @@ static Decision take_turn(Pass *pass, size_t position)
 {
     const Snapshot *snapshot = pass->snapshot;
     const Waiter *waiter = &snapshot->waiters[position];
-    Options options = find_options(pass, waiter);
-    Decision decision = try_to_start(pass, position, &options, false);
+    const Options *options = books_options(pass, waiter->demand);
+    Decision decision = try_to_start(pass, position, options, false);
     Holdings *holdings = &pass->users[waiter->user];
 
     switch (decision.verdict) {
@@ -275,7 +206,7 @@ static Decision take_turn(Pass *pass, size_t position)
         /* Likewise one that is larger than the host. */
         if (waiter->host.n_cpus <= snapshot->host.n_cpus &&
             waiter->host.mem_bytes <= snapshot->host.mem_bytes)
-            reservation_make(pass, position, options.attainable);
+            reservation_make(pass, position, options->attainable);
     }
     return decision;
 }
@@ -304,57 +235,29 @@ static void fill_gaps(Pass *pass, Decision *decisions)
     for (unsigned i = 0; i < candidates->len; i++) {
         const Waiter *waiter = g_array_index(candidates, Waiter *, i);
         size_t position = (size_t)(waiter - snapshot->waiters);
-        Options options = find_options(pass, waiter);
+        const Options *options = books_options(pass, waiter->demand);
 
-        decisions[position] = try_to_start(pass, position, &options, true);
+        decisions[position] = try_to_start(pass, position, options, true);
     }
 }
 
-static void open_books(Pass *pass)
-{
-    const Snapshot *snapshot = pass->snapshot;
-
-    for (unsigned i = 0; i < snapshot->n_gpus; i++) {
-        const PlacementGpu *gpu = &snapshot->gpus[i];
-        Books *books = &pass->books[i];
-
-        books->free_bytes = (int64_t)gpu->usable_bytes - (int64_t)gpu->foreign_bytes;
-        for (unsigned other = 0; other < snapshot->n_gpus; other++) {
-            if (strcmp(gpu->type, snapshot->gpus[other].type) == 0)
-                books->same_type |= only(other);
-        }
-    }
-    for (unsigned i = 0; i < snapshot->n_users; i++)
-        pass->users[i].open_until = SIZE_MAX;
-    for (size_t i = 0; i < snapshot->n_holders; i++)
-        book_host(pass, &snapshot->holders[i]);
-    for (size_t i = 0; i < snapshot->n_bookings; i++) {
-        const Booking *booking = &snapshot->bookings[i];
-
-        g_assert(booking->gpu < snapshot->n_gpus && booking->holder < snapshot->n_holders);
-        book_gpu(pass, &snapshot->holders[booking->holder], booking->gpu, (int64_t)booking->bytes,
-                 booking->is_whole);
-    }
-}
-
+/* Goes from the back, so each GPU is noted once. */
 static void note_wanted_gpus(Pass *pass)
 {
-    const Demand *previous = NULL;
+    const Snapshot *snapshot = pass->snapshot;
+    GpuSet unnoted = pass->idle;
 
-    for (size_t end = pass->snapshot->n_waiters; end > 0; end--) {
-        const Waiter *waiter = &pass->snapshot->waiters[end - 1];
-        const Demand *demand = waiter->demand;
+    for (size_t end = snapshot->n_waiters; end > 0 && !gpu_set_is_empty(unnoted); end--) {
+        const Demand *demand = snapshot->waiters[end - 1].demand;
 
-        if (demand->n_gpus == 0 || !demand_is_whole(demand) ||
-            (previous && demand_equal(demand, previous)))
+        if (demand->n_gpus == 0 || !demand_is_whole(demand))
             continue;
-        previous = demand;
 
-        GpuSet attainable = find_options(pass, waiter).attainable;
-        FOR_EACH_GPU (i, choice_in_numbers(pass, attainable, any_gang(demand->n_gpus))) {
-            if (pass->books[i].wanted_until == 0)
-                pass->books[i].wanted_until = end;
-        }
+        GpuSet wanted = choice_in_numbers(pass, books_options(pass, demand)->attainable,
+                                          any_gang(demand->n_gpus));
+        FOR_EACH_GPU (i, gpu_set_and(wanted, unnoted))
+            pass->wanted_until[i] = end;
+        unnoted = gpu_set_without(unnoted, wanted);
     }
 }
 
@@ -375,23 +278,13 @@ static void write_agenda(const Pass *pass, const Decision *decisions, Agenda *ag
 
 void placement_decide(const Snapshot *snapshot, Agenda *agenda, Decision *decisions)
 {
-    g_autofree Holdings *users = g_new0(Holdings, snapshot->n_users);
-    g_autoptr(GArray) holds = g_array_new(FALSE, FALSE, sizeof(Hold));
-    Pass pass = {
-        .snapshot = snapshot,
-        .previous = agenda,
-        .n_starts = agenda->n_starts,
-        .free_cpus = snapshot->host.n_cpus,
-        .free_host_bytes = (int64_t)snapshot->host.mem_bytes,
-        .users = users,
-        .holds = holds,
-    };
+    Pass pass;
 
-    g_assert(snapshot->n_gpus <= PLACEMENT_MAX_GPUS);
-    open_books(&pass);
+    books_open(&pass, snapshot, agenda);
     note_wanted_gpus(&pass);
     for (size_t position = 0; position < snapshot->n_waiters; position++)
         decisions[position] = take_turn(&pass, position);
     fill_gaps(&pass, decisions);
     write_agenda(&pass, decisions, agenda);
+    books_close(&pass);
 }

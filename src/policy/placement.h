@@ -11,18 +11,12 @@
 #include "policy/profile.h"
 #include "policy/tuning.h"
 
-#define PLACEMENT_MAX_GPUS 64
+#include "policy/gpu_set.h"
+
+#define PLACEMENT_MAX_RESERVATIONS 65
 /* What a CUDA context takes. A cap includes the job's contexts, so none may be smaller. */
 #define PLACEMENT_CONTEXT_BYTES (UINT64_C(300) << 20)
 #define QUOTA_NONE INT32_MAX
-
-/* A set of GPUs: bit i stands for the snapshot's GPU i. */
-typedef uint64_t GpuSet;
-
-/* Loops over a set, with the GPU's number in @gpu. */
-#define FOR_EACH_GPU(gpu, set)                                                                     \
-    for (GpuSet left = (set), (gpu) = 0; left && ((gpu) = __builtin_ctzll(left), true);            \
-         left &= left - 1)
 
 typedef struct {
     const char *type;  /* "a100", or "a100-80gb" where the machine has two sizes */
@@ -30,6 +24,7 @@ typedef struct {
     unsigned kind;     /* the number of its type, below the snapshot's n_kinds */
     uint64_t total_bytes;
     uint64_t usable_bytes; /* without the driver's reserve */
+    unsigned node;         /* from 0, never below the GPU before's; it counts without links */
     bool is_unavailable;   /* it takes no new job */
     bool is_unshareable;   /* its compute mode allows one process */
 
@@ -158,7 +153,7 @@ typedef struct {
 
 /* What placement remembers from one call to the next. It starts out zeroed. */
 typedef struct {
-    Reservation reservations[PLACEMENT_MAX_GPUS + 1]; /* on separate GPUs, in the waiters' order */
+    Reservation reservations[PLACEMENT_MAX_RESERVATIONS]; /* on separate GPUs, in order */
     unsigned n_reservations;
     bool is_firm;      /* the first has held a job back, so it keeps its turn until it starts */
     uint64_t n_starts; /* the next serial */

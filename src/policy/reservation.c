@@ -18,21 +18,30 @@
 
 #include "policy/pass.h"
 
-/* How the running jobs stand in the way of one waiter, for each resource. */
+/* A reservation costs a look at every GPU, so a cluster has fewer of them than a server. */
+#define MAX_LOOKS 2048
+
+/* How the running jobs stand in the way of one waiter, on one resource. */
 typedef struct {
-    int64_t room[N_RESOURCES]; /* the most that others may hold if it is to fit */
-    int64_t held[N_RESOURCES];
-    int64_t held_by_seniors[N_RESOURCES];
-    double ready_s[N_RESOURCES];        /* until it fits */
-    double senior_ready_s[N_RESOURCES]; /* likewise, if there were only the seniors */
+    int64_t room; /* the most that others may hold if it is to fit */
+    int64_t held;
+    int64_t held_by_seniors;
+    double ready_s;        /* until it fits */
+    double senior_ready_s; /* likewise, if there were only the seniors */
+} Prospect;
+
+typedef struct {
+    Prospect cpus;
+    Prospect host_mem;
+    Prospect *gpus; /* set for those that it may reserve */
 } Outlook;
 
-static int by_falling_remainder(const void *a, const void *b)
-{
-    double a_s = ((const Hold *)a)->remaining_s, b_s = ((const Hold *)b)->remaining_s;
-
-    return (a_s < b_s) - (a_s > b_s);
-}
+/* When a waiter has room on some GPUs and on the host. */
+typedef struct {
+    double ready_s;
+    double senior_ready_s;
+    double horizon_s; /* the latest of the seniors' times that are known */
+} Times;
 
 static int64_t room_on(const Demand *demand, const PlacementGpu *gpu)
 {
@@ -50,133 +59,175 @@ static void count_hold(const Hold *hold, int64_t room, int64_t *held, double *re
         *ready_s = hold->remaining_s;
 }
 
-static void look_ahead(Pass *pass, const Waiter *waiter, uint64_t since, Outlook *outlook)
+static Prospect prospect_of(const Hold *holds, int64_t room, uint64_t since)
 {
-    const Snapshot *snapshot = pass->snapshot;
-    const HostShare *host = &waiter->host;
+    Prospect prospect = {.room = room};
 
-    *outlook = (Outlook){0};
-    for (unsigned i = 0; i < snapshot->n_gpus; i++)
-        outlook->room[i] = room_on(waiter->demand, &snapshot->gpus[i]);
-    outlook->room[RESOURCE_CPUS] =
-        host->n_cpus ? (int64_t)snapshot->host.n_cpus - host->n_cpus : INT64_MAX;
-    outlook->room[RESOURCE_HOST_MEM] =
-        host->mem_bytes ? (int64_t)snapshot->host.mem_bytes - (int64_t)host->mem_bytes : INT64_MAX;
-    for (unsigned r = 0; r < N_RESOURCES; r++) {
-        if (outlook->room[r] < 0)
-            outlook->ready_s[r] = outlook->senior_ready_s[r] = INFINITY;
-    }
-
-    if (!pass->holds_are_sorted)
-        g_array_sort(pass->holds, by_falling_remainder);
-    pass->holds_are_sorted = true;
-    for (unsigned i = 0; i < pass->holds->len; i++) {
-        const Hold *hold = &g_array_index(pass->holds, Hold, i);
-        unsigned r = hold->resource;
-
-        count_hold(hold, outlook->room[r], &outlook->held[r], &outlook->ready_s[r]);
+    if (room < 0)
+        prospect.ready_s = prospect.senior_ready_s = INFINITY;
+    for (const Hold *hold = holds; hold; hold = hold->next) {
+        count_hold(hold, room, &prospect.held, &prospect.ready_s);
         if (hold->serial < since)
-            count_hold(hold, outlook->room[r], &outlook->held_by_seniors[r],
-                       &outlook->senior_ready_s[r]);
+            count_hold(hold, room, &prospect.held_by_seniors, &prospect.senior_ready_s);
     }
+    return prospect;
 }
 
-/* Returns the latest of the times for @gpus and the host, leaving out those above @most_s. */
-static double latest(const double *times_s, GpuSet gpus, double most_s)
+static int64_t host_room(uint64_t capacity, uint64_t need)
 {
-    double latest_s = 0;
+    return need ? (int64_t)capacity - (int64_t)need : INT64_MAX;
+}
 
-    for (unsigned r = 0; r < N_RESOURCES; r++) {
-        if ((r >= PLACEMENT_MAX_GPUS || gpus & only(r)) && times_s[r] <= most_s)
-            latest_s = MAX(latest_s, times_s[r]);
-    }
-    return latest_s;
+static void look_ahead(const Pass *pass, const Waiter *waiter, GpuSet set, uint64_t since,
+                       Outlook *outlook)
+{
+    const Snapshot *snapshot = pass->snapshot;
+    const HostShare *all = &snapshot->host, *need = &waiter->host;
+
+    outlook->cpus = prospect_of(pass->cpu_holds, host_room(all->n_cpus, need->n_cpus), since);
+    outlook->host_mem =
+        prospect_of(pass->host_mem_holds, host_room(all->mem_bytes, need->mem_bytes), since);
+    FOR_EACH_GPU (i, set)
+        outlook->gpus[i] =
+            prospect_of(pass->books[i].holds, room_on(waiter->demand, &snapshot->gpus[i]), since);
+}
+
+static void add_times(Times *times, const Prospect *prospect)
+{
+    times->ready_s = MAX(times->ready_s, prospect->ready_s);
+    times->senior_ready_s = MAX(times->senior_ready_s, prospect->senior_ready_s);
+    if (isfinite(prospect->senior_ready_s))
+        times->horizon_s = MAX(times->horizon_s, prospect->senior_ready_s);
+}
+
+static Times times_on(const Outlook *outlook, GpuSet gpus)
+{
+    Times times = {0};
+
+    add_times(&times, &outlook->cpus);
+    add_times(&times, &outlook->host_mem);
+    FOR_EACH_GPU (i, gpus)
+        add_times(&times, &outlook->gpus[i]);
+    return times;
 }
 
 static GpuSet ready_by(const Outlook *outlook, GpuSet set, double time_s)
 {
-    GpuSet ready = 0;
+    FOR_EACH_GPU (i, set) {
+        if (outlook->gpus[i].ready_s > time_s)
+            gpu_set_remove(&set, i);
+    }
+    return set;
+}
 
-    FOR_EACH_GPU (i, set)
-        ready |= outlook->ready_s[i] <= time_s ? only(i) : 0;
-    return ready;
+/* Returns when @count of @set are ready. @soonest_s has room for that many times. */
+static double nth_ready(const Outlook *outlook, GpuSet set, unsigned count, double *soonest_s)
+{
+    unsigned n_kept = 0;
+
+    FOR_EACH_GPU (gpu, set) {
+        double time_s = outlook->gpus[gpu].ready_s;
+
+        if (n_kept == count && time_s >= soonest_s[count - 1])
+            continue;
+
+        unsigned i = n_kept < count ? n_kept++ : count - 1;
+        for (; i > 0 && soonest_s[i - 1] > time_s; i--)
+            soonest_s[i] = soonest_s[i - 1];
+        soonest_s[i] = time_s;
+    }
+    return n_kept == count ? soonest_s[count - 1] : INFINITY;
 }
 
 static double find_shadow(const Pass *pass, const Outlook *outlook, GpuSet set, unsigned count)
 {
+    g_autofree double *soonest_s = g_new0(double, count + 1);
     double gpus_s = count > 0 ? INFINITY : 0;
 
-    FOR_EACH_GPU (i, set) {
-        double time_s = outlook->ready_s[i];
+    while (count > 0 && !gpu_set_is_empty(set)) {
+        GpuSet of_type = gpu_set_and(set, *same_type_as(pass, gpu_set_first(set)));
 
-        if (time_s < gpus_s &&
-            size_of(ready_by(outlook, set & pass->books[i].same_type, time_s)) >= count)
-            gpus_s = time_s;
+        gpus_s = fmin(gpus_s, nth_ready(outlook, of_type, count, soonest_s));
+        set = gpu_set_without(set, of_type);
     }
-    return MAX(gpus_s, latest(outlook->ready_s, 0, INFINITY));
+    return fmax(gpus_s, times_on(outlook, GPU_SET_NONE).ready_s);
 }
 
 /* With no shadow to go by, it takes the GPUs that are nearest to having room. */
-static Score score_of(const Outlook *outlook, unsigned gpu, bool is_kept, bool trusts_shadow)
+static Score score_of(const Prospect *prospect, bool is_kept, bool trusts_shadow)
 {
-    double ready_s = outlook->ready_s[gpu];
-    int64_t excess = outlook->held[gpu] - outlook->held_by_seniors[gpu] - outlook->room[gpu];
-    Score score = {.ranks[RANK_LAST] = is_kept ? -1 : outlook->held[gpu]};
+    int64_t excess = prospect->held - prospect->held_by_seniors - prospect->room;
+    Score score = {.ranks[RANK_LAST] = is_kept ? -1 : prospect->held};
 
     if (!trusts_shadow) {
-        score.ranks[RANK_FIRST] = (ready_s > 0) + (ready_s == INFINITY);
+        score.ranks[RANK_FIRST] = (prospect->ready_s > 0) + (prospect->ready_s == INFINITY);
         score.ranks[RANK_SECOND] = MAX(excess, 0);
     }
     return score;
 }
 
-static void choose_gpus(const Pass *pass, const Outlook *outlook, GpuSet set, unsigned count,
+static void choose_gpus(Pass *pass, const Outlook *outlook, GpuSet set, unsigned count,
                         Reservation *reservation)
 {
     GpuSet kept = reservation->gpus;
-    bool is_due = kept && !(kept & ~set) && size_of(kept) == count &&
-                  latest(outlook->senior_ready_s, kept, INFINITY) == 0;
-    Score scores[PLACEMENT_MAX_GPUS];
+    bool is_due = count > 0 && gpu_set_is_within(kept, set) && gpu_set_size(kept) == count &&
+                  times_on(outlook, kept).senior_ready_s == 0;
 
-    if (is_due)
-        set = kept | (ready_by(outlook, set, 0) & pass->books[first_of(kept)].same_type);
+    if (is_due) {
+        set = gpu_set_and(set, *same_type_as(pass, gpu_set_first(kept)));
+        set = gpu_set_or(kept, ready_by(outlook, set, 0));
+    }
 
     double shadow_s = find_shadow(pass, outlook, set, count);
+    set = ready_by(outlook, set, shadow_s);
     FOR_EACH_GPU (i, set)
-        scores[i] = score_of(outlook, (unsigned)i, kept & only(i), !is_due && isfinite(shadow_s));
-    reservation->gpus =
-        choice_best(pass, ready_by(outlook, set, shadow_s), any_gang(count), scores);
-    reservation->shadow_s = latest(outlook->ready_s, reservation->gpus, INFINITY);
+        pass->scores[i] =
+            score_of(&outlook->gpus[i], gpu_set_has(&kept, i), !is_due && isfinite(shadow_s));
+    reservation->gpus = choice_best(pass, set, any_gang(count));
+    reservation->shadow_s = times_on(outlook, reservation->gpus).ready_s;
 }
 
-static void set_terms(Pass *pass, Outlook *outlook, Claim *claim)
+static int64_t spare_of(const Hold *holds, int64_t room, const Reservation *reservation,
+                        bool is_due)
 {
-    const Reservation *reservation = &claim->reservation;
-    bool is_due = latest(outlook->senior_ready_s, reservation->gpus, INFINITY) == 0;
-    int64_t *spare = outlook->room;
-
-    for (unsigned i = 0; i < pass->holds->len; i++) {
-        const Hold *hold = &g_array_index(pass->holds, Hold, i);
+    for (const Hold *hold = holds; hold; hold = hold->next) {
         bool outlasts = isfinite(reservation->shadow_s) ? hold->remaining_s > reservation->shadow_s
                                                         : hold->serial >= reservation->since;
 
         if (is_due || outlasts)
-            spare[hold->resource] -= hold->amount;
+            room -= hold->amount;
     }
+    return room;
+}
+
+static void set_terms(Pass *pass, const Outlook *outlook, Claim *claim)
+{
+    const Reservation *reservation = &claim->reservation;
+    Times times = times_on(outlook, reservation->gpus);
+    bool is_due = times.senior_ready_s == 0;
+
     FOR_EACH_GPU (i, reservation->gpus)
-        pass->books[i].spare_bytes = spare[i];
-    claim->spare_cpus = spare[RESOURCE_CPUS];
-    claim->spare_host_bytes = spare[RESOURCE_HOST_MEM];
-    claim->horizon_s = latest(outlook->senior_ready_s, reservation->gpus, G_MAXDOUBLE);
+        pass->books[i].spare_bytes =
+            spare_of(pass->books[i].holds, outlook->gpus[i].room, reservation, is_due);
+    claim->spare_cpus = spare_of(pass->cpu_holds, outlook->cpus.room, reservation, is_due);
+    claim->spare_host_bytes =
+        spare_of(pass->host_mem_holds, outlook->host_mem.room, reservation, is_due);
+    claim->horizon_s = times.horizon_s;
 }
 
 static bool has_claim_without_gpus(const Pass *pass)
 {
     for (unsigned i = 0; i < pass->n_claims; i++) {
-        if (!pass->claims[i].reservation.gpus)
+        if (gpu_set_is_empty(pass->claims[i].reservation.gpus))
             return true;
     }
     return false;
+}
+
+static bool may_claim_more(const Pass *pass)
+{
+    return pass->n_claims < PLACEMENT_MAX_RESERVATIONS &&
+           pass->n_claims * pass->snapshot->n_gpus < MAX_LOOKS;
 }
 
 const Reservation *agenda_find(const Agenda *agenda, int64_t job)
@@ -192,9 +243,13 @@ void reservation_make(Pass *pass, size_t position, GpuSet attainable)
 {
     const Waiter *waiter = &pass->snapshot->waiters[position];
     unsigned count = waiter->demand->n_gpus;
-    GpuSet set = choice_in_numbers(pass, attainable & ~pass->claimed, any_gang(count));
 
-    if (count > 0 ? !set : has_claim_without_gpus(pass))
+    if (!may_claim_more(pass))
+        return;
+
+    GpuSet set =
+        choice_in_numbers(pass, gpu_set_without(attainable, pass->claimed), any_gang(count));
+    if (count > 0 ? gpu_set_is_empty(set) : has_claim_without_gpus(pass))
         return;
 
     Claim claim = {{.job = waiter->job, .since = pass->n_starts}, .position = position};
@@ -203,13 +258,14 @@ void reservation_make(Pass *pass, size_t position, GpuSet attainable)
     if (earlier && (pass->n_claims > 0 || earlier == pass->previous->reservations))
         claim.reservation = *earlier;
 
-    Outlook outlook;
-    look_ahead(pass, waiter, claim.reservation.since, &outlook);
+    g_autofree Prospect *prospects = g_new(Prospect, pass->snapshot->n_gpus + 1);
+    Outlook outlook = {.gpus = prospects};
+    look_ahead(pass, waiter, set, claim.reservation.since, &outlook);
     choose_gpus(pass, &outlook, set, count, &claim.reservation);
     /* Then no running job is in its way, but an earlier reservation or a quota. */
     if (claim.reservation.shadow_s == 0)
         return;
     set_terms(pass, &outlook, &claim);
-    pass->claimed |= claim.reservation.gpus;
+    pass->claimed = gpu_set_or(pass->claimed, claim.reservation.gpus);
     pass->claims[pass->n_claims++] = claim;
 }

@@ -95,10 +95,10 @@ static inline int enqueue(Machine *machine, Demand demand)
     return enqueue_with(machine, demand, (Waiter){0});
 }
 
-/* Returns the GPUs that the job runs on, or none. */
-static inline GpuSet gpus_of(const Machine *machine, int job)
+/* Returns the GPUs that the job runs on, a bit for each. */
+static inline uint64_t gpus_of(const Machine *machine, int job)
 {
-    return machine->is_running[job] ? machine->decisions[job].gpus : 0;
+    return machine->is_running[job] ? machine->decisions[job].gpus.words[0] : 0;
 }
 
 static inline void view_running(const Machine *machine, int job, View *view)
@@ -106,10 +106,10 @@ static inline void view_running(const Machine *machine, int job, View *view)
     const Waiter *terms = &machine->jobs[job];
     Snapshot *snapshot = &view->snapshot;
 
-    FOR_EACH_GPU (gpu, gpus_of(machine, job))
+    FOR_EACH_GPU (gpu, (GpuSet){{gpus_of(machine, job)}})
         view->bookings[snapshot->n_bookings++] = (Booking){
-            snapshot->n_holders, (unsigned)gpu,
-            demand_need_bytes(terms->demand, &machine->gpus[gpu]), demand_is_whole(terms->demand)};
+            snapshot->n_holders, gpu, demand_need_bytes(terms->demand, &machine->gpus[gpu]),
+            demand_is_whole(terms->demand)};
     view->holders[snapshot->n_holders++] = (Holder){job, machine->decisions[job].serial,
                                                     terms->user, terms->run_s, .host = terms->host};
 }

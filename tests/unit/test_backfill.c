@@ -66,9 +66,9 @@ static void the_gpus_that_come_free_first_are_reserved(void **state)
     timed(&machine, shared(2), 100);
     timed(&machine, shared(2), 200);
     submit(&machine, whole(2));
-    assert_int_equal(agenda_find(&machine.agenda, 4)->gpus, 0x6);
+    assert_int_equal(agenda_find(&machine.agenda, 4)->gpus.words[0], 0x6);
     assert_true(agenda_find(&machine.agenda, 4)->shadow_s == 200);
-    assert_int_equal(submit(&machine, shared(2)).gpus, 0x1);
+    assert_int_equal(submit(&machine, shared(2)).gpus.words[0], 0x1);
 }
 
 static void a_gpu_that_comes_free_unforeseen_is_kept_for_the_gang(void **state)
@@ -115,8 +115,8 @@ static void a_gang_takes_the_best_connected_gpus(void **state)
     machine.links[0][1] = machine.links[1][0] = 6;
     machine.links[1][4] = machine.links[4][1] = 40;
     machine.links[0][3] = machine.links[3][0] = 20;
-    assert_int_equal(submit(&machine, whole(2)).gpus, 0x12);
-    assert_int_equal(submit(&machine, whole(2)).gpus, 0x09);
+    assert_int_equal(submit(&machine, whole(2)).gpus.words[0], 0x12);
+    assert_int_equal(submit(&machine, whole(2)).gpus.words[0], 0x09);
 }
 
 static void cpus_and_ram_are_booked_and_reserved(void **state)

@@ -9,10 +9,10 @@
 #include "machine.h"
 #include "policy/weight.h"
 
-static void assert_starts_on(Decision decision, GpuSet gpus)
+static void assert_starts_on(Decision decision, uint64_t gpus)
 {
     assert_int_equal(decision.verdict, VERDICT_START);
-    assert_int_equal(decision.gpus, gpus);
+    assert_int_equal(decision.gpus.words[0], gpus);
 }
 
 static void the_drivers_reserve_is_not_handed_out(void **state)
@@ -123,7 +123,7 @@ static void foreign_memory_counts_but_only_compute_bars_a_whole_job(void **state
     machine.gpus[0].foreign_is_lasting = true;
     Decision hindered = submit(&machine, shared(10));
     assert_int_equal(hindered.verdict, VERDICT_FOREIGN);
-    assert_int_equal(hindered.gpus, 1);
+    assert_int_equal(hindered.gpus.words[0], 1);
     assert_starts_on(submit(&machine, whole(1)), 1);
 }
 

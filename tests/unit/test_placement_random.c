@@ -136,7 +136,7 @@ static void check_gpu(const Machine *machine, unsigned gpu)
 static void check_host_and_quotas(const Machine *machine)
 {
     HostShare booked = {0};
-    GpuSet gpus[N_USERS] = {0};
+    uint64_t gpus[N_USERS] = {0};
     unsigned n_running[N_USERS] = {0};
 
     for (int job = 1; job <= machine->n_jobs; job++) {

@@ -1,0 +1,183 @@
+/* Who holds what during one run of placement, and where that leaves room for a job. */
+#include <string.h>
+
+#include "policy/pass.h"
+
+/* A job that has outlived its prediction is still in the way. */
+#define LEAST_REMAINDER_S 0.001
+#define HOLDS_PER_BLOCK 256
+
+static void hold(Pass *pass, const Holder *holder, Hold **list, int64_t amount)
+{
+    double remaining_s = MAX(holder->remaining_s, LEAST_REMAINDER_S);
+
+    if (pass->n_holds % HOLDS_PER_BLOCK == 0)
+        g_ptr_array_add(pass->hold_blocks, g_new(Hold, HOLDS_PER_BLOCK));
+
+    Hold *block = pass->hold_blocks->pdata[pass->n_holds / HOLDS_PER_BLOCK];
+    Hold *entry = &block[pass->n_holds++ % HOLDS_PER_BLOCK];
+    while (*list && (*list)->remaining_s > remaining_s)
+        list = &(*list)->next;
+    *entry = (Hold){*list, amount, remaining_s, holder->serial};
+    *list = entry;
+}
+
+void books_add_holder(Pass *pass, const Holder *holder)
+{
+    pass->users[holder->user].n_running++;
+    pass->free_cpus -= holder->host.n_cpus;
+    pass->free_host_bytes -= (int64_t)holder->host.mem_bytes;
+    if (holder->host.n_cpus > 0)
+        hold(pass, holder, &pass->cpu_holds, holder->host.n_cpus);
+    if (holder->host.mem_bytes > 0)
+        hold(pass, holder, &pass->host_mem_holds, (int64_t)holder->host.mem_bytes);
+}
+
+void books_add_booking(Pass *pass, const Holder *holder, unsigned gpu, int64_t bytes, bool is_whole)
+{
+    Books *books = &pass->books[gpu];
+
+    books->n_jobs++;
+    books->free_bytes -= bytes;
+    gpu_set_remove(&pass->idle, gpu);
+    if (is_whole)
+        gpu_set_add(&pass->taken_whole, gpu);
+    gpu_set_add(&pass->users[holder->user].gpus, gpu);
+    hold(pass, holder, &books->holds, MAX(bytes, 1));
+    pass->asked = NULL;
+}
+
+static bool same_name(const char *a, const char *b)
+{
+    return a == b || strcmp(a, b) == 0;
+}
+
+static bool are_alike(const PlacementGpu *a, const PlacementGpu *b)
+{
+    return a->total_bytes == b->total_bytes && a->usable_bytes == b->usable_bytes &&
+           a->is_unshareable == b->is_unshareable && same_name(a->type, b->type) &&
+           same_name(a->model, b->model);
+}
+
+/* The latest kind is tried first, since like GPUs tend to stand together. */
+static unsigned find_kind(GArray *kinds, const PlacementGpu *gpu)
+{
+    Kind kind = {.example = gpu};
+
+    for (unsigned i = kinds->len; i-- > 0;) {
+        if (are_alike(g_array_index(kinds, Kind, i).example, gpu))
+            return i;
+    }
+    g_array_append_val(kinds, kind);
+    return kinds->len - 1;
+}
+
+static void list_gpus(Pass *pass)
+{
+    for (unsigned i = 0; i < pass->snapshot->n_gpus; i++) {
+        const PlacementGpu *gpu = &pass->snapshot->gpus[i];
+        unsigned kind = find_kind(pass->kinds, gpu);
+
+        pass->books[i] = (Books){
+            .free_bytes = (int64_t)gpu->usable_bytes - (int64_t)gpu->foreign_bytes, .kind = kind};
+        gpu_set_add(&g_array_index(pass->kinds, Kind, kind).gpus, i);
+        if (gpu->is_unavailable)
+            gpu_set_add(&pass->unavailable, i);
+        if (gpu->foreign_bytes > 0 || gpu->has_foreign_compute)
+            gpu_set_add(&pass->foreign, i);
+    }
+
+    Kind *kinds = (Kind *)pass->kinds->data;
+    for (unsigned a = 0; a < pass->kinds->len; a++) {
+        for (unsigned b = 0; b < pass->kinds->len; b++) {
+            if (same_name(kinds[a].example->type, kinds[b].example->type))
+                kinds[a].same_type = gpu_set_or(kinds[a].same_type, kinds[b].gpus);
+        }
+    }
+}
+
+void books_open(Pass *pass, const Snapshot *snapshot, const Agenda *agenda)
+{
+    g_assert(snapshot->n_gpus <= PLACEMENT_MAX_GPUS);
+    *pass = (Pass){
+        .snapshot = snapshot,
+        .previous = agenda,
+        .n_starts = agenda->n_starts,
+        .books = g_new(Books, snapshot->n_gpus + 1),
+        .kinds = g_array_new(FALSE, FALSE, sizeof(Kind)),
+        .idle = gpu_set_all(snapshot->n_gpus),
+        .free_cpus = snapshot->host.n_cpus,
+        .free_host_bytes = (int64_t)snapshot->host.mem_bytes,
+        .users = g_new0(Holdings, snapshot->n_users + 1),
+        .hold_blocks = g_ptr_array_new_with_free_func(g_free),
+        .scores = g_new(Score, snapshot->n_gpus + 1),
+        .wanted_until = g_new0(size_t, snapshot->n_gpus + 1),
+        .claims = g_new(Claim, PLACEMENT_MAX_RESERVATIONS),
+    };
+    list_gpus(pass);
+    for (unsigned i = 0; i < snapshot->n_users; i++)
+        pass->users[i].open_until = SIZE_MAX;
+    for (size_t i = 0; i < snapshot->n_holders; i++)
+        books_add_holder(pass, &snapshot->holders[i]);
+    for (size_t i = 0; i < snapshot->n_bookings; i++) {
+        const Booking *booking = &snapshot->bookings[i];
+
+        g_assert(booking->gpu < snapshot->n_gpus && booking->holder < snapshot->n_holders);
+        books_add_booking(pass, &snapshot->holders[booking->holder], booking->gpu,
+                          (int64_t)booking->bytes, booking->is_whole);
+    }
+}
+
+void books_close(Pass *pass)
+{
+    g_free(pass->books);
+    g_array_unref(pass->kinds);
+    g_free(pass->users);
+    g_ptr_array_unref(pass->hold_blocks);
+    g_free(pass->scores);
+    g_free(pass->wanted_until);
+    g_free(pass->claims);
+}
+
+static void add_options(const Pass *pass, const Demand *demand, const Kind *kind, Options *options)
+{
+    GpuSet working = gpu_set_without(kind->gpus, pass->unavailable);
+    GpuSet attainable = working, unhindered = working;
+    uint64_t need = demand_need_bytes(demand, kind->example);
+    bool whole = demand_is_whole(demand);
+
+    FOR_EACH_GPU (i, gpu_set_and(working, pass->foreign)) {
+        const PlacementGpu *gpu = &pass->snapshot->gpus[i];
+
+        if (whole ? !gpu->has_foreign_compute : need + gpu->foreign_bytes <= gpu->usable_bytes)
+            continue;
+        gpu_set_remove(&unhindered, i);
+        if (gpu->foreign_is_lasting)
+            gpu_set_remove(&attainable, i);
+    }
+    options->working = gpu_set_or(options->working, working);
+    options->attainable = gpu_set_or(options->attainable, attainable);
+    options->unhindered = gpu_set_or(options->unhindered, unhindered);
+    options->roomy = gpu_set_or(options->roomy, gpu_set_and(unhindered, pass->idle));
+    if (whole)
+        return;
+    FOR_EACH_GPU (i, gpu_set_without(unhindered, gpu_set_or(pass->idle, pass->taken_whole))) {
+        if ((int64_t)need <= pass->books[i].free_bytes)
+            gpu_set_add(&options->roomy, i);
+    }
+}
+
+const Options *books_options(Pass *pass, const Demand *demand)
+{
+    if (pass->asked && (pass->asked == demand || demand_equal(pass->asked, demand)))
+        return &pass->answer;
+    pass->asked = demand;
+    pass->answer = (Options){0};
+    for (unsigned i = 0; demand->n_gpus > 0 && i < pass->kinds->len; i++) {
+        const Kind *kind = &g_array_index(pass->kinds, Kind, i);
+
+        if (demand_obstacle_on(demand, kind->example) == OBSTACLE_NONE)
+            add_options(pass, demand, kind, &pass->answer);
+    }
+    return &pass->answer;
+}
