@@ -8,9 +8,12 @@ placement_sources = files(
     'demand.c',
     'forecast.c',
     'line.c',
+    'moves.c',
     'order.c',
     'placement.c',
     'reservation.c',
+    'scene.c',
+    'tuning.c',
     'usage.c',
     'weight.c',
 )
