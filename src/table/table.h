@@ -79,7 +79,8 @@ const char *table_text(const TableReader *reader, int column);
  */
 bool table_number(TableReader *reader, int column, double if_blank, double *number, GError **error);
 
-/* Sets "FILE: row R, column C (heading): MESSAGE" for this row, or no column for TABLE_NO_COLUMN. */
+/* Sets "FILE: row R, column C (heading): MESSAGE" for this row, or no column for TABLE_NO_COLUMN.
+ */
 void table_error(const TableReader *reader, int column, GError **error, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 #define table_fail(...) (table_error(__VA_ARGS__), false)
