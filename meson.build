@@ -36,6 +36,7 @@ endif
 install_headers('include/fairslice.h')
 
 subdir('src/util')
+subdir('src/table')
 subdir('src/policy')
 subdir('src/page')
 subdir('src/gpu')

@@ -2,7 +2,7 @@
 # The Debian packages that ./dev needs, and how to tell on any system whether one is there.
 
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libglib2.0-dev libjansson-dev
-    libevent-dev libsqlite3-dev)
+    libevent-dev libsqlite3-dev libcsv-dev zlib1g-dev coinor-libclp-dev)
 
 has_package() {
     case $1 in
@@ -16,6 +16,10 @@ has_package() {
     libjansson-dev) pkg-config --exists jansson ;;
     libevent-dev) pkg-config --exists libevent ;;
     libsqlite3-dev) pkg-config --exists sqlite3 ;;
+    libcsv-dev) echo '#include <csv.h>' | "${CC:-cc}" -E - ;;
+    zlib1g-dev) pkg-config --exists zlib ;;
+    coinor-libclp-dev) pkg-config --exists clp ;;
+    python3-scipy) "$python" -c 'import scipy' ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
     python3-pytest) "$python" -c 'import pytest' ;;
     python3-pytest-timeout) "$python" -c 'import pytest_timeout' ;;
