@@ -108,7 +108,8 @@ static bool check_gpus(const Daemon *daemon, const Demand *demand, GError **erro
 
 bool admission_check_signal(const Request *request, GError **error)
 {
-    if (request->warning_signal && request->time_limit_s <= request->warning_lead_s)
+    if (request->warning_signal && request->time_limit_s <= request->warning_lead_s &&
+        !(request->restartable && request->time_limit_s == 0))
         return fail(error, ERROR_USAGE,
                     "--signal comes %g s before the time limit, so give a longer one with -t",
                     request->warning_lead_s);

@@ -64,13 +64,10 @@ static bool read_states(Listing *listing, const char *text, GError **error)
         g_autofree char *lower = g_ascii_strdown(*name, -1);
         JobState state = job_state_from_name(lower);
 
-        /* No job is ever in that state, but scripts that were written for Slurm ask for it. */
-        if (strcmp(lower, "suspended") == 0)
-            continue;
         if (state == JOB_N_STATES)
             return fail(error, ERROR_USAGE,
-                        "'%.40s' is not a state; choose among pending, held, running, completed, "
-                        "failed, cancelled and timeout",
+                        "'%.40s' is not a state; choose among pending, held, running, suspended, "
+                        "completed, failed, cancelled and timeout",
                         *name);
         listing->states |= 1U << state;
     }

@@ -95,9 +95,9 @@ static bool check_scope(const Call *call, const Update *update, const Job *job, 
                     job_label(job).text);
     if (!has_waiting && (update->program || update->dependency_text || changes_demand(update)))
         return fail(error, ERROR_CONFLICT,
-                    "job %s is running, so only its name, weight, time limit, "
+                    "job %s is %s, so only its name, weight, time limit, "
                     "--retries and --restartable can change",
-                    job_label(job).text);
+                    job_label(job).text, job_state_name(job->state));
     if (update->array_limit >= 0 && !job->array)
         return fail(error, ERROR_USAGE, "job %s is not an array", job_label(job).text);
     if (job->array_id && (update->program || update->dependency_text))
@@ -125,7 +125,7 @@ static bool check_scope(const Call *call, const Update *update, const Job *job, 
 static bool check_time_limit(const Call *call, const Update *update, const Job *job,
                              Request *request, GError **error)
 {
-    bool is_running = job->state == JOB_RUNNING && !job->array;
+    bool is_running = job_is_active(job) && !job->array;
 
     request->limit_is_imposed = job->request.limit_is_imposed;
     if (!json_has(update->request, "time_limit_s"))
@@ -145,7 +145,7 @@ static bool check_time_limit(const Call *call, const Update *update, const Job *
 static bool merge_request(const Call *call, const Update *update, const Job *job, Request *request,
                           GError **error)
 {
-    bool is_running = job->state == JOB_RUNNING && !job->array;
+    bool is_running = job_is_active(job) && !job->array;
     g_autoptr(json_t) changes = is_running ? running_part(update) : json_incref(update->request);
     g_autoptr(json_t) merged = request_to_json(&job->request);
 

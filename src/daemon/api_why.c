@@ -233,7 +233,7 @@ bool api_explain_job(const Call *call, GError **error)
 
     g_autoptr(json_t) view = job_view(daemon, job, &call->peer);
     double until = job->started_at > 0 ? job->started_at : job->ended_at;
-    bool runs = job->state == JOB_RUNNING && !job->array;
+    bool runs = job_is_active(job) && !job->array;
     json_t *why = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(FROM_VIEW); i++)
         json_object_set(why, FROM_VIEW[i], json_object_get(view, FROM_VIEW[i]));

@@ -57,6 +57,12 @@ Ending ending_from_record(Job *job, const KeeperRecord *record, bool machine_res
         return (Ending){JOB_FAILED,
                         g_strdup("its keeper was told to stop, as when the machine shuts down"),
                         AGAIN_IF_RESTARTABLE};
+    case KEEPER_CAUSE_RESTART:
+        return (Ending){JOB_FAILED, g_strdup("stopped in order to move"),
+                        record->followed_interrupt ? AGAIN_NEVER : AGAIN_TO_MOVE};
+    case KEEPER_CAUSE_HARMED:
+        return (Ending){JOB_FAILED, g_strdup("the driver lost its GPU state during a move"),
+                        job->request.restartable ? AGAIN_IF_RESTARTABLE : AGAIN_IF_RETRIES};
     case KEEPER_CAUSE_NO_START:
         return (Ending){JOB_FAILED, g_strdup(record->message), AGAIN_NEVER};
     default:
@@ -85,7 +91,8 @@ bool ending_grants_restart(Job *job, Ending *ending)
 {
     bool is_retry = ending->again == AGAIN_IF_RETRIES && job->n_retries < job->request.retries;
 
-    if (!is_retry && !(ending->again == AGAIN_IF_RESTARTABLE && job->request.restartable))
+    if (!is_retry && ending->again != AGAIN_TO_MOVE &&
+        !(ending->again == AGAIN_IF_RESTARTABLE && job->request.restartable))
         return false;
     if (job->is_unwanted) {
         g_free(ending->reason);
@@ -95,6 +102,9 @@ bool ending_grants_restart(Job *job, Ending *ending)
     }
     job->n_retries += is_retry;
     job->n_restarts++;
+    job->moves.earlier_run_s = ending->again == AGAIN_TO_MOVE ? job_run_time_s(job) : 0;
+    if (ending->again == AGAIN_TO_MOVE)
+        return true;
     job_warn(job, WARNING_RESTARTED, "it was queued again %u time%s; the last cause: %s",
              job->n_restarts, text_plural(job->n_restarts), ending->reason);
     return true;

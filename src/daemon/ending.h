@@ -8,7 +8,8 @@
 typedef enum {
     AGAIN_NEVER,
     AGAIN_IF_RETRIES,     /* the job failed */
-    AGAIN_IF_RESTARTABLE, /* the machine went down */
+    AGAIN_IF_RESTARTABLE, /* the machine went down, or a move harmed the job */
+    AGAIN_TO_MOVE,        /* it was stopped in order to start again */
 } Again;
 
 typedef struct {

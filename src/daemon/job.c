@@ -5,11 +5,13 @@
 
 #include "daemon/dependency.h"
 #include "daemon/job_array.h"
+#include "daemon/job_moves.h"
+#include "page/layout.h"
 
 static const char *const STATE_NAMES[JOB_N_STATES] = {
     [JOB_PENDING] = "pending", [JOB_RUNNING] = "running",     [JOB_COMPLETED] = "completed",
     [JOB_FAILED] = "failed",   [JOB_CANCELLED] = "cancelled", [JOB_TIMEOUT] = "timeout",
-    [JOB_HELD] = "held",
+    [JOB_HELD] = "held",       [JOB_SUSPENDED] = "suspended",
 };
 
 Job *job_new(void)
@@ -28,6 +30,7 @@ void job_free(Job *job)
         g_free(job->warnings[kind]);
     g_clear_pointer(&job->dependency, dependency_free);
     g_clear_pointer(&job->array, job_array_free);
+    job_moves_clear(&job->moves);
     g_free(job->name);
     g_free(job->name_in_paths);
     g_free(job->reason);
@@ -64,13 +67,78 @@ JobLabel job_label(const Job *job)
     return label;
 }
 
-Grant *job_find_grant(const Job *job, const char *uuid)
+static Grant *find_among(Grant *grants, unsigned n_grants, const char *uuid)
 {
-    for (unsigned i = 0; i < job->n_grants; i++) {
-        if (strcmp(job->grants[i].uuid, uuid) == 0)
-            return &job->grants[i];
+    for (unsigned i = 0; grants && i < n_grants; i++) {
+        if (strcmp(grants[i].uuid, uuid) == 0)
+            return &grants[i];
     }
     return NULL;
+}
+
+Grant *job_find_grant(const Job *job, const char *uuid)
+{
+    Grant *grant = find_among(job->grants, job->n_grants, uuid);
+
+    if (grant || !job->moves.trip)
+        return grant;
+    return find_among(job->moves.trip->target, job->n_grants, uuid);
+}
+
+json_t *grants_to_json(const Grant *grants, unsigned n_grants)
+{
+    json_t *list = json_array();
+
+    for (const Grant *grant = grants; n_grants-- > 0; grant++)
+        json_array_append_new(list,
+                              json_pack("{s:s s:i s:o s:o}", "uuid", grant->uuid, "index",
+                                        grant->index, "cap_bytes", json_from_size(grant->cap_bytes),
+                                        "image_bytes", json_from_size(grant->image_bytes)));
+    return list;
+}
+
+bool grants_from_json(const json_t *list, Grant **grants, unsigned *n_grants)
+{
+    if (!json_is_array(list) || json_array_size(list) > PAGE_MAX_DEVICES)
+        return false;
+    *n_grants = (unsigned)json_array_size(list);
+    *grants = g_new0(Grant, *n_grants);
+    for (unsigned i = 0; i < *n_grants; i++) {
+        const json_t *entry = json_array_get(list, i);
+        const char *uuid = json_get_string(entry, "uuid");
+        Grant *grant = &(*grants)[i];
+
+        if (!uuid)
+            return false;
+        g_strlcpy(grant->uuid, uuid, GPU_UUID_SIZE);
+        grant->index = (unsigned)json_get_int(entry, "index");
+        grant->cap_bytes = (uint64_t)json_get_int(entry, "cap_bytes");
+        grant->image_bytes = (uint64_t)json_get_int(entry, "image_bytes");
+    }
+    return true;
+}
+
+double job_run_time_at(const Job *job, double time)
+{
+    const JobMoves *moves = &job->moves;
+
+    if (job->started_at == 0)
+        return moves->earlier_run_s;
+    if (moves->paused_at > 0)
+        time = MIN(time, moves->paused_at);
+    return moves->earlier_run_s + MAX(time - job->started_at - moves->paused_s, 0);
+}
+
+double job_run_time_s(const Job *job)
+{
+    return job_run_time_at(job, job->ended_at > 0 ? job->ended_at : job_clock());
+}
+
+int64_t job_time_limit_ns(const Job *job)
+{
+    double left_s = job->request.time_limit_s - job->moves.earlier_run_s;
+
+    return job->request.time_limit_s > 0 ? max_ns((int64_t)(left_s * NS_PER_S), 1) : 0;
 }
 
 void job_warn(Job *job, WarningKind kind, const char *format, ...)

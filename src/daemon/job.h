@@ -12,6 +12,7 @@ typedef enum {
     JOB_PENDING,
     JOB_HELD,
     JOB_RUNNING,
+    JOB_SUSPENDED,
     JOB_COMPLETED,
     JOB_FAILED,
     JOB_CANCELLED,
@@ -35,22 +36,50 @@ typedef enum {
 typedef struct {
     char uuid[GPU_UUID_SIZE];
     unsigned index;
+    uint64_t image_bytes;  /* what it takes to restore the job on it, or 0 */
     uint64_t cap_bytes;    /* 0 when the job has the GPU to itself */
     uint64_t page_bytes;   /* in use, by the job's page; not stored */
     uint64_t driver_bytes; /* in use, by NVML; not stored */
 } Grant;
 
-/* What keeps a pending job from being offered to the scheduler. */
+/* What keeps a pending or suspended job from being offered to the scheduler. */
 typedef enum {
     BLOCK_NONE,
     BLOCK_DEPENDENCY,
     BLOCK_ARRAY_LIMIT,
+    BLOCK_ASLEEP,
 } Block;
+
+/* What brings a suspended job back. The store relies on this order. */
+typedef enum {
+    WAKE_BY_HAND,  /* "fairslice resume" */
+    WAKE_FOR_ROOM, /* nothing more: it waits for room at once */
+    WAKE_ON_CALL,  /* its next driver call */
+} Wake;
 
 typedef struct Dependency Dependency;
 typedef struct Job Job;
 typedef struct JobArray JobArray;
 typedef struct Run Run;
+typedef struct Trip Trip;
+
+/* See job_moves.h. It is all zeros for a job that was never moved. */
+typedef struct {
+    unsigned n_begun;
+    unsigned n_migrations; /* that brought it to other GPUs, in any way */
+    double earlier_run_s;  /* before the restarts that moved it */
+    double placed_at;      /* when its latest move ended, or 0 */
+    double paused_at;      /* since when it stands still, or 0 */
+    double paused_s;       /* before that, in this start */
+    Trip *trip;            /* or NULL */
+    GArray *processes;     /* CheckpointProcess: those that were locked; or NULL */
+
+    /* While it is suspended, or about to be. */
+    Wake wake;
+    char *suspension;  /* the reason */
+    GpuSet resumes_on; /* where it can be restored */
+    bool is_resting;   /* after a resume that failed; not stored */
+} JobMoves;
 
 struct Job {
     int64_t id;
@@ -69,10 +98,10 @@ struct Job {
     JobArray *array;        /* set in an array's head alone, which never runs; see job_array.h */
     int64_t array_id;       /* in a task, its head's id; else 0 */
     unsigned array_index;
-    unsigned n_restarts; /* how often it ran and was queued again, for any cause */
-    unsigned n_retries;  /* how many of those count against request.retries */
-    bool is_held_by_admin;
-    bool has_end_command; /* in its launch */
+    unsigned n_restarts;   /* how often it ran and was queued again, for any cause */
+    unsigned n_retries;    /* how many of those count against request.retries */
+    bool is_held_by_admin; /* or suspended */
+    bool has_end_command;  /* in its launch */
 
     /* Set for each start. */
     Grant *grants;
@@ -80,6 +109,7 @@ struct Job {
     char *boot_id;
     char *uuid; /* marks its processes */
     unsigned port;
+    JobMoves moves;
 
     double gpu_time_s;         /* over all its starts */
     double earlier_gpu_time_s; /* the part from before the latest */
@@ -119,6 +149,19 @@ static inline bool job_is_waiting(const Job *job)
     return job->state == JOB_PENDING || job->state == JOB_HELD;
 }
 
+/* Whether it has processes, or is about to. */
+static inline bool job_is_active(const Job *job)
+{
+    return job->state == JOB_RUNNING || job->state == JOB_SUSPENDED;
+}
+
+/* Whether it is in queue_pending(). */
+static inline bool job_is_offered(const Job *job)
+{
+    return (job->state == JOB_PENDING || job->state == JOB_SUSPENDED) && job->block == BLOCK_NONE &&
+           !job->array;
+}
+
 static inline bool job_has_started(const Job *job)
 {
     return job->started_at > 0 || job->n_restarts > 0;
@@ -142,8 +185,24 @@ typedef struct {
 /* Returns the id as ps shows it: "12", or "9_2" for a task. */
 JobLabel job_label(const Job *job);
 
-/* Returns the job's grant of the GPU with @uuid, or NULL. */
+/* Returns the job's grant of the GPU with @uuid, which may be a move's target; or NULL. */
 Grant *job_find_grant(const Job *job, const char *uuid);
+
+/* Returns a new reference. */
+json_t *grants_to_json(const Grant *grants, unsigned n_grants);
+
+/* The caller frees *@grants either way. */
+bool grants_from_json(const json_t *list, Grant **grants, unsigned *n_grants);
+
+/*
+ * These return for how long the job has run, by now or its end, or by @time. Suspension and moves
+ * do not count. The time goes on over a restart that moves the job, and begins again at any other.
+ */
+double job_run_time_s(const Job *job);
+double job_run_time_at(const Job *job, double time);
+
+/* Returns the time limit of the job's present start, or 0 for none. */
+int64_t job_time_limit_ns(const Job *job);
 
 /* Sets the warning of that kind, in place of any earlier one. */
 void job_warn(Job *job, WarningKind kind, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -174,6 +174,8 @@ JobState job_array_state(const JobArray *array)
 {
     if (array->counts[JOB_RUNNING] > 0)
         return JOB_RUNNING;
+    if (array->counts[JOB_SUSPENDED] > 0)
+        return JOB_SUSPENDED;
     if (job_array_n_waiting(array) > 0)
         return array->counts[JOB_PENDING] > 0 ? JOB_PENDING : JOB_HELD;
     return array->failed_id ? array->failed_state : JOB_COMPLETED;

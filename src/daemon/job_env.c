@@ -140,13 +140,12 @@ char **job_env_build_for_end(const Daemon *daemon, const Job *job, const Launch 
 {
     g_auto(Output) output = job_output(daemon->config, job, launch);
     char **env = build_common(daemon, job, launch->env);
-    double run_time_s = job->started_at > 0 ? job->ended_at - job->started_at : 0;
 
     env = g_environ_setenv(env, "CUDA_VISIBLE_DEVICES", "", TRUE);
     env = g_environ_setenv(env, "FAIRSLICE_JOB_STATE", job_state_name(job->state), TRUE);
     env = g_environ_setenv(env, "FAIRSLICE_JOB_REASON", job->reason ? job->reason : "", TRUE);
     env = g_environ_setenv(env, "FAIRSLICE_JOB_OUTPUT", job->array ? "" : output.paths[0], TRUE);
-    env = set_number(env, "FAIRSLICE_JOB_RUN_TIME", true, (int64_t)MAX(run_time_s, 0));
+    env = set_number(env, "FAIRSLICE_JOB_RUN_TIME", true, (int64_t)job_run_time_s(job));
     return set_number(env, "FAIRSLICE_JOB_EXIT_CODE", job->exit_code != JOB_NO_EXIT_CODE,
                       job->exit_code);
 }

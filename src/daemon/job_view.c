@@ -25,16 +25,11 @@ static void set(json_t *view, const char *key, json_t *value)
     json_object_set_new_nocheck(view, key, value);
 }
 
-static bool is_offered(const Job *job)
-{
-    return job->state == JOB_PENDING && job->block == BLOCK_NONE && !job->array;
-}
-
 static char *reason_of(const Daemon *daemon, const Job *job, const Peer *peer)
 {
     if (job_is_waiting(job))
-        return is_offered(job) ? schedule_explain(daemon, job)
-                               : queue_explain_block(daemon->queue, job);
+        return job_is_offered(job) ? schedule_explain(daemon, job)
+                                   : queue_explain_block(daemon->queue, job);
     /* The reason for a failure may name the job's program or files. */
     return job->state == JOB_FAILED && !peer_may_manage(peer, job) ? NULL : g_strdup(job->reason);
 }
@@ -94,10 +89,10 @@ static void write_request(GString *out, const Job *job)
 
 static void write_usage(GString *out, const Job *job)
 {
-    json_t *gpus = job->n_grants ? json_array() : NULL;
+    json_t *gpus = job->n_grants && job->state != JOB_SUSPENDED ? json_array() : NULL;
     uint64_t used_bytes = 0;
 
-    for (unsigned i = 0; i < job->n_grants; i++) {
+    for (unsigned i = 0; gpus && i < job->n_grants; i++) {
         json_array_append_new(gpus, json_integer(job->grants[i].index));
         used_bytes += job_has_ended(job) ? 0 : grant_used_bytes(&job->grants[i]);
     }
@@ -108,25 +103,21 @@ static void write_usage(GString *out, const Job *job)
     write_int(out, "gpu_mem_used_bytes", (int64_t)used_bytes);
     write_int(out, "gpu_mem_peak_bytes", (int64_t)job->peak_bytes);
     write_seconds(out, "gpu_time_s", job->gpu_time_s);
-    write_int(out, "migrations", 0);
+    write_int(out, "migrations", job->moves.n_migrations);
     write_int(out, "restarts", job->n_restarts);
 }
 
 static double predicted_start_s(const Daemon *daemon, const Job *job)
 {
-    return is_offered(job) ? schedule_predicted_start_s(daemon, job) : -1;
+    return job_is_offered(job) ? schedule_predicted_start_s(daemon, job) : -1;
 }
 
 static void write_times(GString *out, const Daemon *daemon, const Job *job)
 {
-    double run_time_s = 0;
-
-    if (job->started_at > 0)
-        run_time_s = (job_has_ended(job) ? job->ended_at : job_clock()) - job->started_at;
     write_seconds(out, "submitted_at", job->submitted_at);
     write_seconds(out, "started_at", job->started_at > 0 ? job->started_at : -1);
     write_seconds(out, "ended_at", job->ended_at > 0 ? job->ended_at : -1);
-    write_seconds(out, "run_time_s", MAX(run_time_s, 0));
+    write_seconds(out, "run_time_s", job_run_time_s(job));
     write_seconds(out, "predicted_start_s", predicted_start_s(daemon, job));
 }
 

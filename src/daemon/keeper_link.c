@@ -45,7 +45,7 @@ static int write_job_plan(const Daemon *daemon, const Job *job, const Launch *la
     KeeperPlan head = {
         .uid = job->uid,
         .merges_output = !output->paths[1],
-        .time_limit_ns = (int64_t)(job->request.time_limit_s * NS_PER_S),
+        .time_limit_ns = job_time_limit_ns(job),
         .grace_ns = (int64_t)(daemon->config->kill_grace_s * NS_PER_S),
         .appends = {output->appends[0], output->appends[1]},
         .warning_signal = job->request.warning_signal,

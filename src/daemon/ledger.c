@@ -108,7 +108,7 @@ static void meter(Ledger *ledger, const Job *job, Tab *tab, double until)
         return;
 
     /* The job itself writes its GPU time, so it is believed only as far as it is possible. */
-    double elapsed_s = until - job->started_at;
+    double elapsed_s = job_run_time_at(job, until) - job->moves.earlier_run_s;
     double busy_s = MIN(job->gpu_time_s - job->earlier_gpu_time_s, elapsed_s * job->n_grants);
     LedgerTotals due = {
         .uid = job->uid,
@@ -131,13 +131,13 @@ static bool was_cut_off(const Daemon *daemon, const Job *job)
     return g_strcmp0(job->boot_id, daemon->boot_id) != 0 && job->exit_code == JOB_NO_EXIT_CODE;
 }
 
-static void close_tab(Ledger *ledger, const Job *job)
+static void close_tab(Ledger *ledger, const Job *job, JobState before)
 {
     Tab *tab = tab_of(ledger, job);
     double ended_at = job->ended_at > 0 ? job->ended_at : job_clock();
 
-    /* Otherwise the start was taken back. */
-    if (job_has_ended(job) || job->n_restarts > 0)
+    /* Otherwise it was suspended, which costs nothing, or the start was taken back. */
+    if (before == JOB_RUNNING && (job_has_ended(job) || job->n_restarts > 0))
         meter(ledger, job, tab, was_cut_off(ledger->daemon, job) ? tab->until : ended_at);
     if (tab->is_stored)
         g_array_append_val(ledger->closed, tab->job_id);
@@ -146,10 +146,19 @@ static void close_tab(Ledger *ledger, const Job *job)
 
 static void on_state(Job *job, JobState before, void *ledger)
 {
-    if (job->state == JOB_RUNNING)
-        tab_of(ledger, job);
-    else if (before == JOB_RUNNING)
-        close_tab(ledger, job);
+    if (!job_is_active(job)) {
+        if (before == JOB_RUNNING || before == JOB_SUSPENDED)
+            close_tab(ledger, job, before);
+        return;
+    }
+
+    Tab *tab = tab_of(ledger, job);
+    if (job->state == JOB_SUSPENDED) {
+        meter(ledger, job, tab, job_clock());
+    } else if (before == JOB_SUSPENDED) {
+        tab->until = job_clock();
+        tab->is_unsaved = true;
+    }
 }
 
 void ledger_meter(Ledger *ledger)

@@ -28,13 +28,6 @@ typedef struct {
     double placed_s; /* since it last started, resumed or moved, or a move of it failed */
 } Mobility;
 
-/* What brings a suspended job back. */
-typedef enum {
-    WAKE_BY_HAND,  /* "fairslice resume" */
-    WAKE_FOR_ROOM, /* nothing more: it waits for room at once */
-    WAKE_ON_CALL,  /* its next driver call */
-} Wake;
-
 /* Why a job is moved. The texts are copied into its history, which all users can read. */
 typedef struct {
     const char *cause;  /* one lower-case word, as "balance" */

@@ -133,11 +133,11 @@ void outcomes_put(Outcomes *outcomes, const Job *job, const PredictOutcome *outc
                  .outcome = *outcome};
     /* A job that crashed or was cancelled says little about the next. */
     if (job->state == JOB_COMPLETED || job->state == JOB_TIMEOUT) {
-        row->run_time_s = MAX(job->ended_at - job->started_at, MIN_RUN_TIME_S);
+        row->run_time_s = MAX(job_run_time_s(job), MIN_RUN_TIME_S);
         add_run(outcomes, job->uid, row->has_gpus, row->run_time_s);
     }
     g_hash_table_replace(outcomes->unsaved, &row->job_id, row);
-    if (job->state == JOB_RUNNING)
+    if (!job_has_ended(job))
         queue_save_tables(outcomes->daemon->queue);
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "daemon/census.h"
+#include "daemon/job_moves.h"
 #include "daemon/ledger.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
@@ -41,7 +42,8 @@ static double or_unknown(double predicted_s)
 
 static HostShare host_share_of(const Job *job)
 {
-    return (HostShare){job->request.n_cpus, job->request.host_mem_bytes};
+    return (HostShare){job->request.n_cpus,
+                       job->state == JOB_SUSPENDED ? 0 : job->request.host_mem_bytes};
 }
 
 static unsigned number_user(Plan *plan, uid_t uid)
@@ -60,13 +62,14 @@ static unsigned number_user(Plan *plan, uid_t uid)
     return plan->uids->len - 1;
 }
 
-static void book_grants(Plan *plan, const Job *job)
+static void book_grants(Plan *plan, const Job *job, const Grant *grants)
 {
-    for (unsigned i = 0; i < job->n_grants; i++) {
-        const Grant *grant = &job->grants[i];
+    for (unsigned i = 0; grants && i < job->n_grants; i++) {
+        const Grant *grant = &grants[i];
         int gpu = inventory_find(monitor_inventory(plan->daemon->monitor), grant->uuid);
 
-        if (gpu < 0)
+        /* A GPU that a move keeps is among both the grants and the target. */
+        if (gpu < 0 || job_find_grant(job, grant->uuid) != grant)
             continue;
 
         Booking booking = {plan->holders->len, (unsigned)gpu, .is_whole = !grant->cap_bytes};
@@ -93,18 +96,51 @@ static void book_strays(Plan *plan, unsigned gpu)
     }
 }
 
-static void add_running(Plan *plan)
+static Transit transit_of(const Job *job)
+{
+    const Trip *trip = job->moves.trip;
+
+    if (!trip)
+        return TRANSIT_NONE;
+    if (trip->step >= STEP_SIGNAL || (trip->kind == TRIP_SUSPEND && !trip->failure))
+        return TRANSIT_OUT;
+    return TRANSIT_IN;
+}
+
+/* A suspended job keeps the RAM that it booked, and holds its GPU memory there too. */
+static HostShare host_left(const Daemon *daemon)
+{
+    const GPtrArray *suspended = queue_suspended(daemon->queue);
+    HostShare host = {(unsigned)daemon->config->host_cpus, daemon->config->host_mem_bytes};
+
+    for (unsigned i = 0; i < suspended->len; i++) {
+        const Job *job = suspended->pdata[i];
+
+        host.mem_bytes -= MIN(host.mem_bytes, job->request.host_mem_bytes + job_image_bytes(job));
+    }
+    return host;
+}
+
+static void add_running(Plan *plan, const Job *left_out)
 {
     const GPtrArray *running = queue_running(plan->daemon->queue);
 
     for (unsigned i = 0; i < running->len; i++) {
         const Job *job = running->pdata[i];
-        /* An adopted job's serial is 0, which makes it senior to every reservation. */
-        Holder holder = {job->id, job->decision.serial, number_user(plan, job->uid),
-                         or_unknown(predict_remaining(plan->daemon, job)),
-                         .host = host_share_of(job)};
 
-        book_grants(plan, job);
+        if (job == left_out)
+            continue;
+
+        /* An adopted job's serial is 0, which makes it senior to every reservation. */
+        Holder holder = {job->id,
+                         job->decision.serial,
+                         number_user(plan, job->uid),
+                         or_unknown(predict_remaining(plan->daemon, job)),
+                         .host = host_share_of(job),
+                         .transit = transit_of(job)};
+
+        book_grants(plan, job, job->grants);
+        book_grants(plan, job, job->moves.trip ? job->moves.trip->target : NULL);
         g_array_append_val(plan->holders, holder);
     }
     for (unsigned gpu = 0; gpu < plan->snapshot.n_gpus; gpu++)
@@ -121,7 +157,9 @@ Waiter plan_waiter_of(const Job *job)
         .priority = request->priority,
         .demand = &request->demand,
         .host = host_share_of(job),
-        .run_s = request->time_limit_s > 0 ? request->time_limit_s : INFINITY,
+        .run_s = request->time_limit_s > 0 ? MAX(request->time_limit_s - job_run_time_s(job), 0)
+                                           : INFINITY,
+        .only_on = job->state == JOB_SUSPENDED ? &job->moves.resumes_on : NULL,
     };
 }
 
@@ -169,7 +207,7 @@ static void put_in_order(Plan *plan)
     snapshot->waiters = plan->ordered;
 }
 
-Plan *plan_new(const Daemon *daemon, unsigned depth)
+Plan *plan_new_without(const Daemon *daemon, unsigned depth, const Job *left_out)
 {
     Plan *plan = g_new(Plan, 1);
     Snapshot *snapshot = &plan->snapshot;
@@ -188,9 +226,8 @@ Plan *plan_new(const Daemon *daemon, unsigned depth)
     snapshot->gpus = plan->gpus;
     snapshot->n_gpus = schedule_describe_gpus(daemon, plan->gpus);
     snapshot->links = monitor_inventory(daemon->monitor)->links;
-    snapshot->host =
-        (HostShare){(unsigned)daemon->config->host_cpus, daemon->config->host_mem_bytes};
-    add_running(plan);
+    snapshot->host = host_left(daemon);
+    add_running(plan, left_out);
     snapshot->holders = (const Holder *)plan->holders->data;
     snapshot->n_holders = plan->holders->len;
     snapshot->bookings = (const Booking *)plan->bookings->data;
@@ -200,6 +237,11 @@ Plan *plan_new(const Daemon *daemon, unsigned depth)
         add_applicant(plan, GPOINTER_TO_UINT(uid), applicant, depth);
     put_in_order(plan);
     return plan;
+}
+
+Plan *plan_new(const Daemon *daemon, unsigned depth)
+{
+    return plan_new_without(daemon, depth, NULL);
 }
 
 void plan_free(Plan *plan)

@@ -51,6 +51,9 @@ typedef struct {
 
 /* The caller frees the result. */
 Plan *plan_new(const Daemon *daemon, unsigned depth);
+
+/* The same as if the running job @left_out, which may be NULL, had ended. */
+Plan *plan_new_without(const Daemon *daemon, unsigned depth, const Job *left_out);
 void plan_free(Plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 

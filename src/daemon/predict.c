@@ -22,7 +22,7 @@ struct Predictor {
     GHashTable *tracks; /* Track, by its job */
 };
 
-/* Lasts while its job runs. */
+/* Lasts while its job runs, and through its moves. */
 typedef struct {
     Predictor *predictor;
     const Job *job;
@@ -34,11 +34,6 @@ typedef struct {
     struct event *reader_due;
 } Track;
 
-static double elapsed_s(const Job *job)
-{
-    return MAX(job_clock() - job->started_at, 0);
-}
-
 static Estimate estimate_track(const Track *track, double at_s)
 {
     return estimate_run_time(&track->report.trend, &track->runs, track->job->request.time_limit_s,
@@ -47,8 +42,7 @@ static Estimate estimate_track(const Track *track, double at_s)
 
 static Estimate estimate_job(const Predictor *predictor, const Job *job, double at_s)
 {
-    const Track *track =
-        job->state == JOB_RUNNING ? g_hash_table_lookup(predictor->tracks, job) : NULL;
+    const Track *track = job_has_started(job) ? g_hash_table_lookup(predictor->tracks, job) : NULL;
 
     if (track)
         return estimate_track(track, at_s);
@@ -138,6 +132,10 @@ static void on_state(Job *job, JobState before, void *data)
     Predictor *predictor = data;
     const Track *track = g_hash_table_lookup(predictor->tracks, job);
 
+    if (track && !job_has_ended(job) && (job_is_active(job) || job->moves.earlier_run_s > 0)) {
+        predict_go_on(predictor->daemon, job);
+        return;
+    }
     if (track && job_has_ended(job))
         outcomes_put(predictor->outcomes, job, &track->outcome);
     g_hash_table_remove(predictor->tracks, job);
@@ -147,7 +145,6 @@ static void on_state(Job *job, JobState before, void *data)
 
 Predictor *predictor_new(Daemon *daemon, GError **error)
 {
-    const GPtrArray *running = queue_running(daemon->queue);
     Outcomes *outcomes = outcomes_new(daemon, error);
 
     if (!outcomes)
@@ -155,9 +152,12 @@ Predictor *predictor_new(Daemon *daemon, GError **error)
 
     Predictor *predictor = g_new(Predictor, 1);
     *predictor = (Predictor){daemon, outcomes, g_hash_table_new_full(NULL, NULL, NULL, track_free)};
-    for (unsigned i = 0; i < running->len; i++)
-        outcomes_find(outcomes, running->pdata[i],
-                      &add_track(predictor, running->pdata[i])->outcome);
+    for (const GList *link = queue_all(daemon->queue)->head; link; link = link->next) {
+        const Job *job = link->data;
+
+        if (job_is_active(job) && !job->array)
+            outcomes_find(outcomes, job, &add_track(predictor, job)->outcome);
+    }
     queue_add_observer(daemon->queue, &(QueueObserver){.on_state = on_state, .data = predictor});
     return predictor;
 }
@@ -169,24 +169,32 @@ void predictor_free(Predictor *predictor)
     g_free(predictor);
 }
 
-double predict_run_time(const Daemon *daemon, const Job *job)
+void predict_go_on(const Daemon *daemon, const Job *job)
 {
-    return estimate_job(daemon->predictor, job, 0).run_time_s;
+    const Track *track = g_hash_table_lookup(daemon->predictor->tracks, job);
+
+    if (track && track->reader_fd >= 0)
+        reader_link_set_origin(track->reader_fd, job);
 }
 
 double predict_remaining(const Daemon *daemon, const Job *job)
 {
-    double at_s = elapsed_s(job);
+    double at_s = job_run_time_s(job);
     Estimate estimate = estimate_job(daemon->predictor, job, at_s);
 
     return estimate.basis ? estimate.run_time_s - at_s : -1;
+}
+
+double predict_run_time(const Daemon *daemon, const Job *job)
+{
+    return predict_remaining(daemon, job);
 }
 
 Prediction predict_describe(const Daemon *daemon, const Job *job)
 {
     const Predictor *predictor = daemon->predictor;
     const Track *track = g_hash_table_lookup(predictor->tracks, job);
-    double at_s = track ? elapsed_s(job) : 0;
+    double at_s = job_run_time_s(job);
     PredictOutcome outcome = track ? track->outcome : (PredictOutcome){0};
 
     if (!job_has_ended(job))
@@ -208,6 +216,6 @@ Prediction predict_describe(const Daemon *daemon, const Job *job)
         .remaining_s = track ? run_time_s - at_s : NAN,
         .run_time_s = run_time_s,
         .basis = basis_name(outcome.estimate.basis),
-        .error_s = has_completed ? run_time_s - (job->ended_at - job->started_at) : NAN,
+        .error_s = has_completed ? run_time_s - at_s : NAN,
     };
 }

@@ -20,7 +20,10 @@ typedef struct {
 Predictor *predictor_new(Daemon *daemon, GError **error);
 void predictor_free(Predictor *predictor);
 
-/* Returns the seconds that a waiting job will run for, or a negative number if nothing tells. */
+/* Call it when a job goes on that has stood still, so that the gap is not taken for its pace. */
+void predict_go_on(const Daemon *daemon, const Job *job);
+
+/* Returns the seconds that a waiting job has yet to run, or a negative number if nothing tells. */
 double predict_run_time(const Daemon *daemon, const Job *job);
 
 /* Returns the seconds that a running job has left, or a negative number if nothing tells. */

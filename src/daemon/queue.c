@@ -1,14 +1,8 @@
 /* The state machine, and the lists and counts that follow from the jobs' states. */
 #include "daemon/job_array.h"
+#include "daemon/job_moves.h"
 #include "daemon/queue_parts.h"
 #include "util/text.h"
-
-static GPtrArray *list_for(const Queue *queue, const Job *job)
-{
-    if (job->state == JOB_PENDING && job->block == BLOCK_NONE)
-        return queue->pending;
-    return job->state == JOB_RUNNING ? queue->running : NULL;
-}
 
 /* Returns the position of the first job whose id is at least @id. */
 static unsigned position_of(const GPtrArray *list, int64_t id)
@@ -28,7 +22,7 @@ static unsigned position_of(const GPtrArray *list, int64_t id)
 
 static void tell_offer(const Queue *queue, Job *job, bool is_offered)
 {
-    if (job->array || list_for(queue, job) != queue->pending)
+    if (!job_is_offered(job))
         return;
     for (unsigned i = 0; i < queue->observers->len; i++) {
         const QueueObserver *observer = &g_array_index(queue->observers, QueueObserver, i);
@@ -38,18 +32,24 @@ static void tell_offer(const Queue *queue, Job *job, bool is_offered)
     }
 }
 
-/* Enters the job in its list and counts if @sign is 1, and takes it out if that is -1. */
+static void enlist(GPtrArray *list, Job *job, int sign)
+{
+    if (sign > 0)
+        g_ptr_array_insert(list, (int)position_of(list, job->id), job);
+    else
+        g_ptr_array_remove_index(list, position_of(list, job->id));
+}
+
+/* Enters the job in its lists and counts if @sign is 1, and takes it out if that is -1. */
 static void book(Queue *queue, Job *job, int sign)
 {
-    GPtrArray *list = list_for(queue, job);
-
     if (job->array || job_has_ended(job))
         return;
     tell_offer(queue, job, sign > 0);
-    if (list && sign > 0)
-        g_ptr_array_insert(list, (int)position_of(list, job->id), job);
-    else if (list)
-        g_ptr_array_remove_index(list, position_of(list, job->id));
+    if (job_is_offered(job))
+        enlist(queue->pending, job, sign);
+    if (job_is_active(job))
+        enlist(job->state == JOB_RUNNING ? queue->running : queue->suspended, job, sign);
     g_hash_table_insert(queue->counts, GUINT_TO_POINTER(job->uid),
                         GUINT_TO_POINTER(queue_count(queue, job->uid) + sign));
     if (!job->head)
@@ -57,7 +57,7 @@ static void book(Queue *queue, Job *job, int sign)
 
     JobArray *array = job->head->array;
     array->counts[job->state] += sign;
-    array->n_admitted += list ? sign : 0;
+    array->n_admitted += job_is_offered(job) || job_is_active(job) ? sign : 0;
     if (job->block == BLOCK_ARRAY_LIMIT) {
         array->n_throttled += sign;
         array->first_throttled_id = MIN(array->first_throttled_id, job->id);
@@ -69,6 +69,10 @@ static void book(Queue *queue, Job *job, int sign)
 /* The tasks of an array with a limit all start out blocked, and each turn admits the first. */
 static Block find_block(Queue *queue, const Job *job)
 {
+    if (job->state == JOB_SUSPENDED && !job->array)
+        return job->moves.wake == WAKE_FOR_ROOM && !job->moves.is_resting && !job->is_unwanted
+                   ? BLOCK_NONE
+                   : BLOCK_ASLEEP;
     if (!job_is_waiting(job) || job->array)
         return BLOCK_NONE;
     if (!dependents_are_met(queue->dependents, job))
@@ -162,8 +166,7 @@ static void publish(Queue *queue, Job *job)
     job->revision++;
     dependents_note(queue->dependents, job);
     queue_save_later(queue, job);
-    if (job->array ? job_has_ended(job) && job->is_watched
-                   : job->state == JOB_RUNNING || job->is_watched)
+    if (job->array ? job_has_ended(job) && job->is_watched : job_is_active(job) || job->is_watched)
         queue_ask_for_turn(queue);
     else
         commit_ask_for_idle_turn(queue);
@@ -207,14 +210,15 @@ void queue_set_state(Queue *queue, Job *job, JobState state, const char *reason)
 {
     JobState before = job->state;
 
-    g_assert(!job_has_ended(job) && state != before && !job->run && !job->array);
+    g_assert(!job_has_ended(job) && state != before && !job->array);
     book(queue, job, -1);
     job->state = state;
+    g_assert(!job->run || job_is_active(job));
     job->block = find_block(queue, job);
     book(queue, job, 1);
     g_free(job->reason);
     job->reason = reason ? text_safe(reason) : NULL;
-    if (state == JOB_RUNNING)
+    if (state == JOB_RUNNING && before != JOB_SUSPENDED)
         job->started_at = job_clock();
     else if (job_has_ended(job) && job->ended_at == 0)
         job->ended_at = job_clock();
@@ -231,6 +235,7 @@ void queue_set_state(Queue *queue, Job *job, JobState state, const char *reason)
         job->started_at = job->ended_at = 0;
         job->exit_code = JOB_NO_EXIT_CODE;
         job->earlier_gpu_time_s = job->gpu_time_s;
+        job_moves_clear(&job->moves);
     }
     publish(queue, job);
     if (job->head)
@@ -256,6 +261,7 @@ Queue *queue_new(Daemon *daemon, GError **error)
         .jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)job_free),
         .pending = g_ptr_array_new(),
         .running = g_ptr_array_new(),
+        .suspended = g_ptr_array_new(),
         .counts = g_hash_table_new(NULL, NULL),
         .unfilled_arrays = g_hash_table_new(NULL, NULL),
         .dependents = dependents_new(queue, daemon->store),
@@ -293,6 +299,7 @@ void queue_free(Queue *queue)
     g_hash_table_unref(queue->counts);
     g_ptr_array_unref(queue->pending);
     g_ptr_array_unref(queue->running);
+    g_ptr_array_unref(queue->suspended);
     g_hash_table_unref(queue->jobs);
     g_free(queue);
 }
@@ -315,6 +322,19 @@ const GPtrArray *queue_pending(const Queue *queue)
 const GPtrArray *queue_running(const Queue *queue)
 {
     return queue->running;
+}
+
+const GPtrArray *queue_suspended(const Queue *queue)
+{
+    return queue->suspended;
+}
+
+GPtrArray *queue_list_active(const Queue *queue)
+{
+    GPtrArray *active = g_ptr_array_copy(queue->running, NULL, NULL);
+
+    g_ptr_array_extend(active, queue->suspended, NULL, NULL);
+    return active;
 }
 
 const GQueue *queue_all(const Queue *queue)

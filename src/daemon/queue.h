@@ -17,8 +17,9 @@ typedef void QueueTurnFunc(const GError *error, void *data);
 typedef struct {
     /*
      * The job, which is never an array's head, has left the state @before. It has started if it is
-     * now JOB_RUNNING; it has stopped if it was, and then still has its grants and started_at. A
-     * start that cannot be committed is taken back at once. This must not change any job's state.
+     * now active and was not; it has stopped in the opposite case, and then still has its grants
+     * and started_at. A start that cannot be committed is taken back at once. This must not change
+     * any job's state.
      */
     void (*on_state)(Job *job, JobState before, void *data);
     /* The same for an array's head, once all its tasks have ended. */
@@ -48,10 +49,15 @@ Job *queue_find(const Queue *queue, int64_t id);
 
 /*
  * These list Job by rising id, and change with the jobs' states. The pending ones are only those
- * that may start now: not held, with their dependency met, and within their array's limit.
+ * that may start now: not held, with their dependency met, and within their array's limit. A
+ * suspended job that waits for room is among them too.
  */
 const GPtrArray *queue_pending(const Queue *queue);
 const GPtrArray *queue_running(const Queue *queue);
+const GPtrArray *queue_suspended(const Queue *queue);
+
+/* Lists the running jobs and then the suspended ones, as they are now. The caller frees it. */
+GPtrArray *queue_list_active(const Queue *queue);
 
 /* Lists all that is in memory by rising id, with the blocked jobs and the heads of arrays. */
 const GQueue *queue_all(const Queue *queue);
@@ -70,7 +76,7 @@ int64_t queue_submit(Queue *queue, Job *job, const Launch *launch);
 /* Not for an array's head, whose state follows from its tasks. */
 void queue_set_state(Queue *queue, Job *job, JobState state, const char *reason);
 
-/* Decides anew whether a pending job is blocked. */
+/* Decides anew whether a pending or suspended job is blocked. */
 void queue_review(Queue *queue, Job *job);
 
 /* Saves and acts on a change to the job's name, request, launch, dependency or array limit. */

@@ -9,6 +9,7 @@ struct Queue {
     GQueue all;
     GPtrArray *pending;
     GPtrArray *running;
+    GPtrArray *suspended;
     GHashTable *counts;          /* from a uid to the number of its jobs that have not ended */
     GHashTable *unfilled_arrays; /* the set of heads whose limit may admit more tasks */
     Dependents *dependents;

@@ -15,6 +15,13 @@
 
 G_STATIC_ASSERT(READER_FD_REPORTS == HELPER_FIRST_FD);
 
+static double origin_of(const Job *job)
+{
+    double now = job_clock();
+
+    return now - job_run_time_at(job, now);
+}
+
 static char *describe_plan(const Config *config, const Job *job, const Launch *launch)
 {
     g_auto(Output) output = job_output(config, job, launch);
@@ -32,7 +39,7 @@ static char *describe_plan(const Config *config, const Job *job, const Launch *l
 
     g_autoptr(json_t) plan =
         json_pack("{s:I s:I s:o s:f s:o s:[o o] s:b}", "uid", (json_int_t)job->uid, "gid",
-                  (json_int_t)launch->gid, "groups", groups, "started_at", job->started_at, "file",
+                  (json_int_t)launch->gid, "groups", groups, "started_at", origin_of(job), "file",
                   json_from_bytes(file), "outputs", json_from_bytes(output.paths[0]),
                   json_from_bytes(output.paths[1]), "skips_old", job->n_restarts > 0);
     return json_to_text(plan, false);
@@ -63,6 +70,13 @@ int reader_link_spawn(const Daemon *daemon, const Job *job, GError **error)
     if (helper_spawn((const char *[]){program, id, NULL}, fds, G_N_ELEMENTS(fds), error) < 0)
         return -1;
     return fd_steal(&ours);
+}
+
+void reader_link_set_origin(int fd, const Job *job)
+{
+    double origin = origin_of(job);
+
+    send(fd, &origin, sizeof origin, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static bool is_fraction(double number)

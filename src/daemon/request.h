@@ -26,7 +26,7 @@ typedef struct {
     bool restartable;   /* it may be stopped and started again, as after a reboot */
     int warning_signal; /* sent warning_lead_s before the time limit; 0 for none */
     double warning_lead_s;
-    bool no_move;          /* it must stay on the GPUs that it starts on */
+    bool no_move;          /* it is moved only by hand */
     bool limit_is_imposed; /* an administrator set the time limit; a client's word is ignored */
 } Request;
 

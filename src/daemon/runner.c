@@ -11,6 +11,7 @@
 
 #include "daemon/ending.h"
 #include "daemon/job_files.h"
+#include "daemon/job_moves.h"
 #include "daemon/keeper_link.h"
 #include "daemon/orphans.h"
 #include "daemon/queue.h"
@@ -31,6 +32,7 @@ struct Run {
     struct event *keeper_gone;
     struct event *recheck;
     JobPage *page;
+    bool is_arbitrated;
     GArray *orphans;
     pid_t session; /* the keeper's, once this daemon has seen it die */
 };
@@ -89,10 +91,22 @@ static void finish(Run *run, JobState state, const char *reason)
 
 static void conclude(Run *run, Ending ending)
 {
-    if (ending_grants_restart(run->job, &ending))
+    Daemon *daemon = run->daemon;
+    Job *job = run->job;
+    const Trip *trip = job->moves.trip;
+
+    if (ending_grants_restart(job, &ending)) {
+        unsigned n_grants = job->n_grants;
+        Grant *target = ending.again == AGAIN_TO_MOVE && trip && trip->target
+                            ? g_memdup2(trip->target, n_grants * sizeof *target)
+                            : NULL;
+
         finish(run, JOB_PENDING, NULL);
-    else
+        if (target)
+            schedule_start_on(daemon, job, target);
+    } else {
         finish(run, ending.state, ending.reason);
+    }
     g_free(ending.reason);
 }
 
@@ -150,7 +164,19 @@ static void watch_keeper(Run *run)
     event_add(run->keeper_gone, NULL);
 }
 
-static bool attach_page(Run *run, const char *path, bool is_new, GError **error)
+static void set_arbitrated(Run *run, bool is_arbitrated)
+{
+    if (!run->page || demand_is_whole(&run->job->request.demand) ||
+        is_arbitrated == run->is_arbitrated)
+        return;
+    run->is_arbitrated = is_arbitrated;
+    if (is_arbitrated)
+        arbiter_add(run->daemon->arbiter, run->page, schedule_share_of(run->daemon, run->job));
+    else
+        arbiter_remove(run->daemon->arbiter, run->page);
+}
+
+static PageTerms terms_of(const Run *run)
 {
     const Job *job = run->job;
     PageTerms terms = {.n_gpus = job->n_grants, .gpu_limit = job->request.gpu_limit};
@@ -160,10 +186,17 @@ static bool attach_page(Run *run, const char *path, bool is_new, GError **error)
 
         terms.gpus[i] = (PageGpu){grant->uuid, grant->index, grant->cap_bytes, 0};
     }
+    return terms;
+}
+
+static bool attach_page(Run *run, const char *path, bool is_new, GError **error)
+{
+    const Job *job = run->job;
+    PageTerms terms = terms_of(run);
+
     run->page = is_new ? job_page_create(path, &terms, job->uid, error)
                        : job_page_open(path, &terms, error);
-    if (run->page && !demand_is_whole(&job->request.demand))
-        arbiter_add(run->daemon->arbiter, run->page, schedule_share_of(run->daemon, job));
+    set_arbitrated(run, job->moves.paused_at == 0);
     return run->page != NULL;
 }
 
@@ -216,18 +249,17 @@ static bool adopt(Daemon *daemon, Job *job, GError **error)
 
 bool runner_adopt_all(Daemon *daemon, GError **error)
 {
-    const GPtrArray *running = queue_running(daemon->queue);
+    g_autoptr(GPtrArray) active = queue_list_active(daemon->queue);
     g_autoptr(GArray) ids = job_files_list_transient(daemon->config);
 
     for (unsigned i = 0; i < ids->len; i++) {
         const Job *job = queue_find(daemon->queue, g_array_index(ids, int64_t, i));
 
-        if (!job || job->state != JOB_RUNNING)
+        if (!job || !job_is_active(job))
             job_files_remove_transient(daemon->config, g_array_index(ids, int64_t, i));
     }
-    /* Backwards, since a job that has ended leaves the list. */
-    for (unsigned i = running->len; i-- > 0;) {
-        if (!adopt(daemon, running->pdata[i], error))
+    for (unsigned i = active->len; i-- > 0;) {
+        if (!adopt(daemon, active->pdata[i], error))
             return false;
     }
     return true;
@@ -235,10 +267,10 @@ bool runner_adopt_all(Daemon *daemon, GError **error)
 
 void runner_release_all(Daemon *daemon)
 {
-    const GPtrArray *running = queue_running(daemon->queue);
+    g_autoptr(GPtrArray) active = queue_list_active(daemon->queue);
 
-    for (unsigned i = 0; i < running->len; i++) {
-        Job *job = running->pdata[i];
+    for (unsigned i = 0; i < active->len; i++) {
+        Job *job = active->pdata[i];
 
         if (job->run) {
             runner_read_usage(job);
@@ -246,6 +278,43 @@ void runner_release_all(Daemon *daemon)
             release(job);
         }
     }
+}
+
+void runner_tell(const Job *job, KeeperCommand command)
+{
+    if (job->run && job->run->keeper.fd >= 0)
+        keeper_link_send(&job->run->keeper, command);
+}
+
+static void tell_pause(const Job *job, bool is_paused)
+{
+    runner_tell(job, (KeeperCommand){.verb = is_paused ? KEEPER_PAUSE : KEEPER_GO_ON,
+                                     .image_bytes = is_paused ? job_image_bytes(job) : 0});
+}
+
+void runner_hold(const Job *job, PageHold hold)
+{
+    Run *run = job->run;
+
+    tell_pause(job, hold != PAGE_RUN);
+    if (!run->page)
+        return;
+    set_arbitrated(run, hold == PAGE_RUN);
+    if (hold == PAGE_RUN)
+        job_page_release(run->page);
+    else if (hold == PAGE_SLEEP)
+        job_page_sleep(run->page);
+    else
+        job_page_hold(run->page);
+}
+
+void runner_retarget(const Job *job)
+{
+    PageTerms terms = terms_of(job->run);
+
+    g_assert(!job->run->is_arbitrated);
+    if (job->run->page)
+        job_page_retarget(job->run->page, terms.gpus);
 }
 
 void runner_stop(Job *job, KeeperVerb verb)
@@ -259,19 +328,18 @@ void runner_stop(Job *job, KeeperVerb verb)
     if (verb == KEEPER_CANCEL || !has_keeper) {
         job->is_unwanted = true;
         keeper_link_mark_unwanted(run->daemon->config, job);
+        queue_review(run->daemon->queue, job);
     }
 }
 
 void runner_apply_request(const Job *job)
 {
     const Run *run = job->run;
-    KeeperCommand command = {.verb = KEEPER_SET_TIME_LIMIT,
-                             .time_limit_ns = (int64_t)(job->request.time_limit_s * NS_PER_S)};
 
     if (run && run->page)
         arbiter_reweigh(run->daemon->arbiter, run->page, schedule_share_of(run->daemon, job));
-    if (run && run->keeper.fd >= 0)
-        keeper_link_send(&run->keeper, command);
+    runner_tell(job, (KeeperCommand){.verb = KEEPER_SET_TIME_LIMIT,
+                                     .time_limit_ns = job_time_limit_ns(job)});
 }
 
 const JobPage *runner_page(const Job *job)

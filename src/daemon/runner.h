@@ -19,6 +19,18 @@ void runner_stop(Job *job, KeeperVerb verb);
 /* Puts a running job's weight and time limit, and its user's weight, into force as they now are. */
 void runner_apply_request(const Job *job);
 
+/* Sends the command if the job has a keeper. */
+void runner_tell(const Job *job, KeeperCommand command);
+
+/*
+ * Makes the driver calls of a job that has a run wait, or with PAGE_RUN lets them go on. While they
+ * wait it gets no GPU time, its time limit stands still, and its image is no part of its --mem.
+ */
+void runner_hold(const Job *job, PageHold hold);
+
+/* Writes the grants of a job that is held into its page. */
+void runner_retarget(const Job *job);
+
 /* Brings the job's usage and warnings up to date from its page, if it has one. */
 void runner_read_usage(Job *job);
 

@@ -70,7 +70,14 @@ static void on_state(Job *job, JobState before, void *data)
 {
     Scheduler *scheduler = data;
 
-    scheduler->is_stale |= before == JOB_RUNNING && !is_bystander(scheduler, job);
+    scheduler->is_stale |=
+        (before == JOB_RUNNING || before == JOB_SUSPENDED) && !is_bystander(scheduler, job);
+}
+
+void schedule_note_change(Daemon *daemon)
+{
+    daemon->scheduler->is_stale = true;
+    queue_ask_for_turn(daemon->queue);
 }
 
 ArbiterShare schedule_share_of(const Daemon *daemon, const Job *job)
@@ -125,24 +132,40 @@ void schedule_free(Scheduler *scheduler)
     g_free(scheduler);
 }
 
-static void start(Daemon *daemon, Job *job, const PlacementGpu *gpus, GpuSet chosen)
+Grant *schedule_make_grants(const Daemon *daemon, const Job *job, GpuSet chosen)
 {
     const Inventory *inventory = monitor_inventory(daemon->monitor);
+    Grant *grants = g_new0(Grant, job->request.demand.n_gpus), *grant = grants;
+    PlacementGpu gpus[PLACEMENT_MAX_GPUS];
 
-    job->grants = g_new0(Grant, job->request.demand.n_gpus);
+    if (grants)
+        schedule_describe_gpus(daemon, gpus);
     FOR_EACH_GPU (i, chosen) {
-        Grant *grant = &job->grants[job->n_grants++];
-
         g_strlcpy(grant->uuid, inventory->gpus[i].uuid, sizeof grant->uuid);
         grant->index = i;
         grant->cap_bytes = demand_cap_bytes(&job->request.demand, &gpus[i]);
+        grant++;
     }
+    return grants;
+}
+
+void schedule_start_on(Daemon *daemon, Job *job, Grant *grants)
+{
+    g_autoptr(GPtrArray) active = queue_list_active(daemon->queue);
+
+    job->grants = grants;
+    job->n_grants = job->request.demand.n_gpus;
     g_free(job->boot_id);
     g_free(job->uuid);
     job->boot_id = g_strdup(daemon->boot_id);
     job->uuid = g_uuid_string_random();
-    job->port = job_env_pick_port(queue_running(daemon->queue));
+    job->port = job_env_pick_port(active);
     queue_set_state(daemon->queue, job, JOB_RUNNING, NULL);
+}
+
+static void start(Daemon *daemon, Job *job, GpuSet chosen)
+{
+    schedule_start_on(daemon, job, schedule_make_grants(daemon, job, chosen));
 }
 
 static void note_decision(Job *job, const Decision *decision)
@@ -164,7 +187,7 @@ static void start_bystanders(Scheduler *scheduler)
         if (!job || !plan_line_of(daemon, job))
             continue;
         if (is_bystander(scheduler, job))
-            start(daemon, job, NULL, GPU_SET_NONE);
+            start(daemon, job, GPU_SET_NONE);
         else
             scheduler->is_stale = true;
     }
@@ -194,7 +217,8 @@ static bool needs_plan(Scheduler *scheduler, int64_t now_ns)
 {
     scheduler->is_stale |= gpus_have_changed(scheduler);
     if (g_hash_table_size(scheduler->applicants) == 0) {
-        scheduler->agenda = (Agenda){.n_starts = scheduler->agenda.n_starts};
+        scheduler->agenda.n_reservations = 0;
+        scheduler->agenda.is_firm = false;
         return false;
     }
     return scheduler->is_stale || now_ns - scheduler->planned_at_ns > PLAN_LIFETIME_NS;
@@ -228,7 +252,7 @@ void schedule_pending(Daemon *daemon)
         g_hash_table_add(scheduler->seen, ID_KEY(job->id));
         note_decision(job, &decisions[i]);
         if (decisions[i].verdict == VERDICT_START && n_started++ < MAX_STARTS_PER_TURN)
-            start(daemon, job, plan->gpus, decisions[i].gpus);
+            start(daemon, job, decisions[i].gpus);
     }
 }
 

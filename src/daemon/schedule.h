@@ -17,6 +17,15 @@ bool schedule_check_request(const Daemon *daemon, uid_t uid, const Request *requ
 /* Gives GPUs to the pending jobs that can start, and notes why the others wait. */
 void schedule_pending(Daemon *daemon);
 
+/* Has the next turn plan anew, because what a running job books has changed. */
+void schedule_note_change(Daemon *daemon);
+
+/* Returns grants of the @chosen GPUs, for a fresh start of the job. The caller frees them. */
+Grant *schedule_make_grants(const Daemon *daemon, const Job *job, GpuSet chosen);
+
+/* Starts a pending job on @grants, which it takes. The caller answers for the room. */
+void schedule_start_on(Daemon *daemon, Job *job, Grant *grants);
+
 /* Returns the weights by which the job shares GPU time. */
 ArbiterShare schedule_share_of(const Daemon *daemon, const Job *job);
 

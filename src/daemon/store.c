@@ -32,6 +32,8 @@ static const char *const MIGRATIONS[] = {
     "ALTER TABLE jobs ADD has_end_command INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE jobs ADD name_in_paths TEXT;"
     "CREATE TABLE modules (name TEXT PRIMARY KEY, version INTEGER NOT NULL);",
+
+    "ALTER TABLE jobs ADD moves TEXT",
 };
 
 struct Store {

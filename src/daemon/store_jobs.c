@@ -1,8 +1,8 @@
 /* Jobs and launches as rows. */
 #include "daemon/dependency.h"
 #include "daemon/job_array.h"
+#include "daemon/job_moves.h"
 #include "daemon/store.h"
-#include "page/job_page.h"
 #include "util/error.h"
 
 /* bind_job() and read_job() go through these in order. */
@@ -10,8 +10,8 @@
     "id, uid, name, request, state, reason, exit_code, submitted_at, started_at, ended_at, "       \
     "grants, boot_id, uuid, port, gpu_time_s, peak_bytes, warnings, dependency, tasks, array_id, " \
     "array_index, n_restarts, n_retries, earlier_gpu_time_s, is_held_by_admin, "                   \
-    "name_in_paths, has_end_command"
-#define PLACES "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
+    "name_in_paths, has_end_command, moves"
+#define PLACES "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
 #define SELECT_JOBS "SELECT " COLUMNS " FROM jobs "
 
 static void bind_text(Query *query, int position, const char *text)
@@ -19,10 +19,10 @@ static void bind_text(Query *query, int position, const char *text)
     sqlite3_bind_text(query, position, text, -1, SQLITE_STATIC);
 }
 
-/* Takes @value. */
+/* Takes @value, which may be NULL. */
 static void bind_json(Query *query, int position, json_t *value)
 {
-    sqlite3_bind_text(query, position, json_to_text(value, false), -1, g_free);
+    sqlite3_bind_text(query, position, value ? json_to_text(value, false) : NULL, -1, g_free);
     json_decref(value);
 }
 
@@ -36,15 +36,11 @@ static void bind_unless(Query *query, int position, double number, double unset)
 
 static void bind_job(Query *query, const Job *job)
 {
-    json_t *grants = json_array(), *warnings = json_array();
+    json_t *warnings = json_array();
     int position = 1, n_warnings = N_WARNING_KINDS;
 
     while (n_warnings > 0 && !job->warnings[n_warnings - 1])
         n_warnings--;
-    for (unsigned i = 0; i < job->n_grants; i++)
-        json_array_append_new(grants, json_pack("{s:s s:i s:o}", "uuid", job->grants[i].uuid,
-                                                "index", job->grants[i].index, "cap_bytes",
-                                                json_from_size(job->grants[i].cap_bytes)));
     for (int kind = 0; kind < n_warnings; kind++)
         json_array_append_new(warnings, json_from_bytes(job->warnings[kind]));
 
@@ -58,7 +54,7 @@ static void bind_job(Query *query, const Job *job)
     sqlite3_bind_double(query, position++, job->submitted_at);
     bind_unless(query, position++, job->started_at, 0);
     bind_unless(query, position++, job->ended_at, 0);
-    bind_json(query, position++, grants);
+    bind_json(query, position++, grants_to_json(job->grants, job->n_grants));
     bind_text(query, position++, job->boot_id);
     bind_text(query, position++, job->uuid);
     sqlite3_bind_int64(query, position++, job->port);
@@ -66,10 +62,7 @@ static void bind_job(Query *query, const Job *job)
     sqlite3_bind_int64(query, position++, (int64_t)job->peak_bytes);
     bind_json(query, position++, warnings);
     sqlite3_bind_text(query, position++, dependency_to_text(job->dependency), -1, g_free);
-    if (job->array)
-        bind_json(query, position++, job_array_to_json(job->array));
-    else
-        sqlite3_bind_null(query, position++);
+    bind_json(query, position++, job->array ? job_array_to_json(job->array) : NULL);
     sqlite3_bind_int64(query, position++, job->array_id);
     sqlite3_bind_int64(query, position++, job->array_index);
     sqlite3_bind_int64(query, position++, job->n_restarts);
@@ -77,7 +70,8 @@ static void bind_job(Query *query, const Job *job)
     sqlite3_bind_double(query, position++, job->earlier_gpu_time_s);
     sqlite3_bind_int(query, position++, job->is_held_by_admin);
     bind_text(query, position++, job->name_in_paths);
-    sqlite3_bind_int(query, position, job->has_end_command);
+    sqlite3_bind_int(query, position++, job->has_end_command);
+    bind_json(query, position, job_moves_to_json(job));
 }
 
 bool store_put_job(Store *store, const Job *job, GError **error)
@@ -110,25 +104,6 @@ static json_t *column_json(Query *query, int column)
     return json_loads(column_text(query, column), 0, NULL);
 }
 
-static bool read_grants(Job *job, const json_t *grants)
-{
-    if (!json_is_array(grants) || json_array_size(grants) > PAGE_MAX_DEVICES)
-        return false;
-    job->n_grants = (unsigned)json_array_size(grants);
-    job->grants = g_new0(Grant, job->n_grants);
-    for (unsigned i = 0; i < job->n_grants; i++) {
-        const json_t *entry = json_array_get(grants, i);
-        const char *uuid = json_get_string(entry, "uuid");
-
-        if (!uuid)
-            return false;
-        g_strlcpy(job->grants[i].uuid, uuid, GPU_UUID_SIZE);
-        job->grants[i].index = (unsigned)json_get_int(entry, "index");
-        job->grants[i].cap_bytes = (uint64_t)json_get_int(entry, "cap_bytes");
-    }
-    return true;
-}
-
 /* Reads the columns from "dependency" on. */
 static bool read_relations(Job *job, Query *query, int column)
 {
@@ -151,8 +126,12 @@ static bool read_relations(Job *job, Query *query, int column)
     job->earlier_gpu_time_s = sqlite3_column_double(query, column++);
     job->is_held_by_admin = sqlite3_column_int(query, column++);
     job->name_in_paths = g_strdup(column_text(query, column++));
-    job->has_end_command = sqlite3_column_int(query, column);
-    return true;
+    job->has_end_command = sqlite3_column_int(query, column++);
+    if (!column_text(query, column))
+        return true;
+
+    g_autoptr(json_t) moves = column_json(query, column);
+    return job_moves_from_json(job, moves);
 }
 
 static Job *read_job(const Store *store, Query *query, GError **error)
@@ -182,7 +161,8 @@ static Job *read_job(const Store *store, Query *query, GError **error)
     for (size_t kind = 0; kind < N_WARNING_KINDS; kind++)
         job->warnings[kind] = json_to_bytes(json_array_get(warnings, kind));
 
-    if (job->state == JOB_N_STATES || !request || !read_grants(job, grants) ||
+    if (job->state == JOB_N_STATES || !request ||
+        !grants_from_json(grants, &job->grants, &job->n_grants) ||
         !read_relations(job, query, column) || !request_from_json(&job->request, request, NULL)) {
         error_set(error, ERROR_FAILED, "the row of job %" G_GINT64_FORMAT " in %s is damaged",
                   job->id, store_path(store));

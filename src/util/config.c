@@ -28,6 +28,7 @@ typedef enum {
     KIND_WEIGHT,
     KIND_SWITCH,
     KIND_VARIABLES,
+    KIND_MOVES,
 } Kind;
 
 typedef struct {
@@ -48,6 +49,8 @@ static const Setting DAEMON_SETTINGS[] = {
     {"job_env_prepend", KIND_VARIABLES, offsetof(Config, job_env_prepend)},
     {"end_command_timeout", KIND_SECONDS, offsetof(Config, end_command_timeout_s)},
     {"kill_grace", KIND_SECONDS, offsetof(Config, kill_grace_s)},
+    {"moves", KIND_MOVES, offsetof(Config, moves)},
+    {"restart_grace", KIND_SECONDS, offsetof(Config, restart_grace_s)},
     {"driver_timeout", KIND_SECONDS, offsetof(Config, driver_timeout_s)},
     {"client_timeout", KIND_SECONDS, offsetof(Config, client_timeout_s)},
     {"usage_half_life", KIND_SECONDS, offsetof(Config, usage_half_life_s)},
@@ -101,6 +104,8 @@ Config *config_new(void)
         .job_env = g_ptr_array_new_with_free_func(g_free),
         .job_env_prepend = g_ptr_array_new_with_free_func(g_free),
         .end_command_timeout_s = 60,
+        .moves = MOVES_EARNED,
+        .restart_grace_s = 120,
         .kill_grace_s = 10,
         .driver_timeout_s = 10,
         .client_timeout_s = 60,
@@ -196,6 +201,17 @@ static bool parse_count(const char *value, unsigned least, int *count)
     return true;
 }
 
+static bool parse_moves(const char *value, MovesSetting *moves)
+{
+    static const char *const WORDS[] = {"off", "manual", "earned", "trusted"};
+
+    for (*moves = MOVES_OFF; *moves < G_N_ELEMENTS(WORDS); ++*moves) {
+        if (g_ascii_strcasecmp(value, WORDS[*moves]) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void set_text(char **field, const char *value)
 {
     g_free(*field);
@@ -240,6 +256,8 @@ static const char *set_field(void *field, Kind kind, const char *value)
     case KIND_SWITCH:
         *(bool *)field = g_ascii_strcasecmp(value, "on") == 0;
         return *(bool *)field || g_ascii_strcasecmp(value, "off") == 0 ? NULL : "'on' or 'off'";
+    case KIND_MOVES:
+        return parse_moves(value, field) ? NULL : "off, manual, earned or trusted";
     case KIND_VARIABLES:
         if (*value == '=' || value[strcspn(value, "= \t")] != '=')
             return "of the form NAME=VALUE";

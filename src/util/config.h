@@ -26,6 +26,14 @@ typedef struct {
     int max_connections;
 } ConfigSection;
 
+/* Which moves the daemon makes. */
+typedef enum {
+    MOVES_OFF,
+    MOVES_MANUAL,  /* only those that someone asks for */
+    MOVES_EARNED,  /* automatic ones too, as far as this machine has earned trust */
+    MOVES_TRUSTED, /* automatic ones from the start */
+} MovesSetting;
+
 /* A reload changes the fields in place, so keep the Config and none of its strings. */
 typedef struct {
     char *socket;               /* NULL until set; see places.h for the defaults */
@@ -39,6 +47,8 @@ typedef struct {
     GPtrArray *job_env;         /* "NAME=VALUE", set in every job */
     GPtrArray *job_env_prepend; /* "NAME=ENTRY", put first in a colon-separated variable */
     double end_command_timeout_s;
+    MovesSetting moves;
+    double restart_grace_s;
     double kill_grace_s;
     double driver_timeout_s;
     double client_timeout_s;

@@ -46,7 +46,11 @@ typedef struct {
     int report_fd;
     int output_fds[N_STREAMS];
     int64_t deadline_ns; /* the time limit; or, once stopping, the next SIGKILL */
-    int64_t started_ns;
+    int64_t started_ns;  /* later by the length of each pause */
+    int64_t limit_ns;
+    int64_t paused_ns;  /* since when, or 0 */
+    int64_t restart_ns; /* when the grace for a restart is over, or 0 */
+    uint64_t image_bytes;
     int64_t warning_ns;
     int64_t memory_check_ns;
     int64_t interrupt_expires_ns; /* a later end is not put down to it */
@@ -83,42 +87,11 @@ static void stop(Keeper *keeper, KeeperCause cause, int64_t grace_ns)
     processes_signal(SIGCONT);
 }
 
-/* The warning is given once for each limit, at once if its time has passed. */
-static void set_time_limit(Keeper *keeper, int64_t limit_ns)
+static void kill_now(Keeper *keeper, KeeperCause cause)
 {
-    const KeeperPlan *plan = keeper->program.plan;
-    int64_t deadline_ns = limit_ns ? keeper->started_ns + limit_ns : NEVER;
-
-    if (keeper->is_stopping || deadline_ns == keeper->deadline_ns)
-        return;
-    keeper->deadline_ns = deadline_ns;
-    keeper->was_warned = false;
-    keeper->warning_ns =
-        limit_ns && plan->warning_signal ? deadline_ns - plan->warning_lead_ns : NEVER;
-}
-
-/* It takes two readings in a row, as pages count twice while a process forks or exits. */
-static void check_memory(Keeper *keeper)
-{
-    int64_t began_ns = clock_now_ns();
-
-    if (began_ns < keeper->memory_check_ns)
-        return;
-
-    uint64_t bytes = processes_excess_memory(keeper->program.plan->mem_limit_bytes);
-    int64_t rest_ns = (clock_now_ns() - began_ns) * MEMORY_DUTY_DIVISOR;
-    if (rest_ns < MEMORY_INTERVAL_NS)
-        rest_ns = MEMORY_INTERVAL_NS;
-    keeper->memory_check_ns = clock_now_ns() + (bytes ? MEMORY_RECHECK_NS : rest_ns);
-    if (bytes && keeper->was_over_memory) {
-        /* With no grace, in which it could take the rest of the host's. */
-        keeper->record.mem_bytes = bytes;
-        processes_signal(SIGKILL);
-        stop(keeper, KEEPER_CAUSE_MEMORY, 0);
-        keeper->deadline_ns = clock_now_ns();
-        keeper->memory_check_ns = NEVER;
-    }
-    keeper->was_over_memory = bytes > 0;
+    processes_signal(SIGKILL);
+    stop(keeper, cause, 0);
+    keeper->deadline_ns = clock_now_ns();
 }
 
 /* Returns whether any process of the job is left. */
@@ -135,6 +108,73 @@ static bool reap(Keeper *keeper)
         }
     }
     return pid == 0;
+}
+
+static void set_deadlines(Keeper *keeper)
+{
+    const KeeperPlan *plan = keeper->program.plan;
+    bool counts = keeper->limit_ns && !keeper->paused_ns;
+
+    if (keeper->is_stopping)
+        return;
+    keeper->deadline_ns = counts ? keeper->started_ns + keeper->limit_ns : NEVER;
+    keeper->warning_ns = counts && plan->warning_signal && !keeper->was_warned
+                             ? keeper->deadline_ns - plan->warning_lead_ns
+                             : NEVER;
+}
+
+/* The warning is given once for each limit, at once if its time has passed. */
+static void set_time_limit(Keeper *keeper, int64_t limit_ns)
+{
+    if (!keeper->is_stopping && limit_ns != keeper->limit_ns)
+        keeper->was_warned = false;
+    keeper->limit_ns = limit_ns;
+    set_deadlines(keeper);
+}
+
+static void set_paused(Keeper *keeper, bool is_paused, uint64_t image_bytes)
+{
+    int64_t now_ns = clock_now_ns();
+
+    if (keeper->paused_ns)
+        keeper->started_ns += now_ns - keeper->paused_ns;
+    keeper->paused_ns = is_paused ? now_ns : 0;
+    keeper->image_bytes = image_bytes;
+    set_deadlines(keeper);
+}
+
+/* A daemon that takes over asks again, which must not signal a program that is saving. */
+static void ask_to_restart(Keeper *keeper, int64_t grace_ns)
+{
+    int number = keeper->program.plan->warning_signal;
+
+    if (keeper->restart_ns || keeper->is_stopping || !reap(keeper) || keeper->program_has_ended)
+        return;
+    keeper->restart_ns = clock_now_ns() + grace_ns;
+    processes_warn(number ? number : SIGTERM, keeper->record.program_pid);
+}
+
+/* It takes two readings in a row, as pages count twice while a process forks or exits. */
+static void check_memory(Keeper *keeper)
+{
+    int64_t began_ns = clock_now_ns();
+
+    if (began_ns < keeper->memory_check_ns)
+        return;
+
+    uint64_t bytes =
+        processes_excess_memory(keeper->program.plan->mem_limit_bytes + keeper->image_bytes);
+    int64_t rest_ns = (clock_now_ns() - began_ns) * MEMORY_DUTY_DIVISOR;
+    if (rest_ns < MEMORY_INTERVAL_NS)
+        rest_ns = MEMORY_INTERVAL_NS;
+    keeper->memory_check_ns = clock_now_ns() + (bytes ? MEMORY_RECHECK_NS : rest_ns);
+    if (bytes && keeper->was_over_memory) {
+        /* With no grace, in which it could take the rest of the host's. */
+        keeper->record.mem_bytes = bytes;
+        kill_now(keeper, KEEPER_CAUSE_MEMORY);
+        keeper->memory_check_ns = NEVER;
+    }
+    keeper->was_over_memory = bytes > 0;
 }
 
 /* Copies one piece of output to its log. Returns whether there was one. */
@@ -176,6 +216,12 @@ static void obey(Keeper *keeper)
             set_time_limit(keeper, command.time_limit_ns);
         if (command.verb == KEEPER_INTERRUPT)
             interrupt(keeper);
+        if (command.verb == KEEPER_PAUSE || command.verb == KEEPER_GO_ON)
+            set_paused(keeper, command.verb == KEEPER_PAUSE, command.image_bytes);
+        if (command.verb == KEEPER_RESTART)
+            ask_to_restart(keeper, command.grace_ns);
+        if (command.verb == KEEPER_KILL_HARMED)
+            kill_now(keeper, KEEPER_CAUSE_HARMED);
     }
     while (read(keeper->signal_fd, &info, sizeof info) == sizeof info) {
         if (info.ssi_signo == SIGTERM)
@@ -183,8 +229,15 @@ static void obey(Keeper *keeper)
     }
 }
 
+static int64_t restart_due_ns(const Keeper *keeper)
+{
+    return keeper->restart_ns && !keeper->is_stopping ? keeper->restart_ns : NEVER;
+}
+
 static void meet_deadline(Keeper *keeper)
 {
+    if (clock_now_ns() >= restart_due_ns(keeper))
+        stop(keeper, KEEPER_CAUSE_RESTART, 0);
     if (clock_now_ns() >= keeper->warning_ns) {
         keeper->warning_ns = NEVER;
         keeper->was_warned = true;
@@ -211,13 +264,16 @@ static void keep(Keeper *keeper)
             {.fd = keeper->signal_fd, .events = POLLIN},
         };
 
+        /* A wrapper may die of the signal while what it started is still saving. */
+        if (keeper->program_has_ended && keeper->restart_ns)
+            stop(keeper, KEEPER_CAUSE_RESTART, keeper->restart_ns - clock_now_ns());
         if (keeper->program_has_ended)
             stop(keeper, KEEPER_CAUSE_NONE, STRAGGLER_GRACE_NS);
         check_memory(keeper);
         meet_deadline(keeper);
 
-        int64_t next_ns =
-            min_ns(keeper->deadline_ns, min_ns(keeper->warning_ns, keeper->memory_check_ns));
+        int64_t next_ns = min_ns(min_ns(keeper->deadline_ns, restart_due_ns(keeper)),
+                                 min_ns(keeper->warning_ns, keeper->memory_check_ns));
         int64_t wait_ns = next_ns - clock_now_ns();
         struct timespec timeout = clock_timespec(wait_ns > 0 ? wait_ns : 0);
         ppoll(fds, sizeof fds / sizeof *fds, next_ns == NEVER ? NULL : &timeout, NULL);
@@ -299,6 +355,8 @@ static void find_cause(Keeper *keeper)
         record->cause = KEEPER_CAUSE_NO_START;
     else if (is_unexplained && keeper->was_interrupted && died_of(status, SIGINT))
         record->cause = KEEPER_CAUSE_INTERRUPTED;
+    else if (is_unexplained && keeper->restart_ns)
+        record->cause = KEEPER_CAUSE_RESTART;
     else if (is_unexplained && keeper->was_warned &&
              died_of(status, keeper->program.plan->warning_signal))
         record->cause = KEEPER_CAUSE_WARNING;

@@ -69,12 +69,20 @@ typedef enum {
     KEEPER_CANCEL = 1,    /* SIGTERM to every process, and SIGKILL after the grace period */
     KEEPER_INTERRUPT = 2, /* SIGINT to the program's process group, as from a terminal */
     KEEPER_SET_TIME_LIMIT = 3,
+    KEEPER_PAUSE = 4, /* the time limit stands still, and the memory limit is wider */
+    KEEPER_GO_ON = 5,
+    KEEPER_RESTART = 6,     /* the warning signal or else SIGTERM, and SIGKILL after grace_ns */
+    KEEPER_KILL_HARMED = 7, /* at once, lest it save what it can no longer read */
 } KeeperVerb;
 
 typedef struct {
     uint32_t verb;
     uint32_t spare;
-    int64_t time_limit_ns; /* from the start; 0 for none */
+    union {
+        int64_t time_limit_ns; /* from the start, without pauses; 0 for none */
+        uint64_t image_bytes;  /* GPU memory that a paused job may hold in host RAM */
+        int64_t grace_ns;
+    };
 } KeeperCommand;
 
 typedef enum {
@@ -92,6 +100,8 @@ typedef enum {
     KEEPER_CAUSE_NO_START,
     KEEPER_CAUSE_MEMORY,
     KEEPER_CAUSE_WARNING, /* the signal before the time limit ended the program */
+    KEEPER_CAUSE_RESTART, /* it was asked to stop, so as to start again */
+    KEEPER_CAUSE_HARMED,
 } KeeperCause;
 
 /* Written in place and within one sector, so neither a crash nor a full disk can tear it. */

@@ -192,6 +192,11 @@ static void look(Reader *reader)
     }
 }
 
+static bool take_origin(Reader *reader)
+{
+    return recv(READER_FD_REPORTS, &reader->started_at, sizeof reader->started_at, 0) > 0;
+}
+
 static void follow(Reader *reader)
 {
     struct pollfd daemon = {.fd = READER_FD_REPORTS, .events = POLLIN};
@@ -200,7 +205,8 @@ static void follow(Reader *reader)
     do {
         look(reader);
         interval_ms = 1000 * (reader->looked_at - reader->started_at) / LOOKS_PER_AGE;
-    } while (poll(&daemon, 1, (int)CLAMP(interval_ms, MIN_INTERVAL_MS, MAX_INTERVAL_MS)) <= 0);
+    } while (poll(&daemon, 1, (int)CLAMP(interval_ms, MIN_INTERVAL_MS, MAX_INTERVAL_MS)) <= 0 ||
+             take_origin(reader));
 }
 
 static Source source_for(const json_t *path)

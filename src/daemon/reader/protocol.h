@@ -8,7 +8,10 @@
 #include "policy/progress_line.h"
 
 enum {
-    /* A socket for reports, one to a packet. The reader ends when it is closed. */
+    /*
+     * A socket for reports, one to a packet. The reader ends when it is closed. A double that comes
+     * the other way is a later "started_at", for a job that has stood still.
+     */
     READER_FD_REPORTS = 3,
     /*
      * JSON: "uid", "gid", "groups", "started_at", the path of the progress "file", the paths of the
