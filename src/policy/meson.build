@@ -3,20 +3,25 @@ slices_dep = declare_dependency(
     include_directories: src_inc,
     dependencies: m_dep)
 placement_sources = files(
+    'balance.c',
     'books.c',
     'choice.c',
     'demand.c',
+    'division.c',
+    'exchange.c',
     'forecast.c',
+    'gathering.c',
     'line.c',
     'moves.c',
     'order.c',
     'placement.c',
+    'relief.c',
     'reservation.c',
+    'rotation.c',
     'scene.c',
     'tuning.c',
     'usage.c',
-    'weight.c',
-)
+    'weight.c')
 placement_dep = declare_dependency(
     link_with: static_library('placement', placement_sources,
         include_directories: src_inc,

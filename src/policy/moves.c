@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "policy/balance.h"
 #include "policy/scene.h"
 
 const char *cause_name(Cause cause)
@@ -50,5 +51,7 @@ double moves_decide(const Snapshot *snapshot, const Decision *decisions, Agenda 
 
     g_autoptr(Scene) scene = scene_new(snapshot, decisions, agenda, moves);
 
+    if (balance)
+        balance_decide(scene, balance);
     return scene->again_s;
 }

@@ -1,6 +1,7 @@
 # Each entry builds test_NAME.c against the listed dependencies.
 unit_tests = {
     'backfill': placement_dep,
+    'balance': placement_dep,
     'config': util_dep,
     'inventory': gpu_dep,
     'job_page': [page_dep, slices_dep, threads_dep,
