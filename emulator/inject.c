@@ -16,7 +16,10 @@ static const char USAGE[] =
     "       inject DIR lose|mend GPU             take a GPU off the bus, or put it back\n"
     "       inject DIR hang|answer               make NVML's readings hang, or return again\n"
     "       inject DIR nvlink GPU GPU|switch N   set the number of NVLinks between the two\n"
-    "GPU is the index of one of the machine's GPUs.\n";
+    "       inject DIR call CALL FAULT [N]       spoil checkpoint calls: all, or the next N\n"
+    "GPU is the index of one of the machine's GPUs.\n"
+    "CALL is state, lock, checkpoint, restore or unlock.\n"
+    "FAULT is hang, stall, fail, break, stay (for restore), or work, which ends the last one.\n";
 
 static bool parse(const char *text, unsigned end, unsigned *number)
 {
@@ -51,6 +54,33 @@ static bool set_nvlinks(const Machine *machine, unsigned gpu, const char *far_en
     return true;
 }
 
+/* Returns the index of @word, or -1. */
+static int find_word(const char *word, const char *const *words)
+{
+    for (int i = 0; words[i]; i++) {
+        if (strcmp(word, words[i]) == 0)
+            return i;
+    }
+    return -1;
+}
+
+static bool spoil_calls(const Machine *machine, int n_args, char **args)
+{
+    /* In the order of CallKind and of Fault. */
+    static const char *const calls[] = {"state", "lock", "checkpoint", "restore", "unlock", NULL};
+    static const char *const faults[] = {"work", "hang", "stall", "fail", "break", "stay", NULL};
+    int call = find_word(args[0], calls), fault = find_word(args[1], faults);
+    unsigned n_calls = EVERY_CALL;
+
+    if (call < 0 || fault < 0 || (fault == FAULT_STAY && call != CALL_RESTORE) ||
+        (n_args == 3 && !parse(args[2], EVERY_CALL, &n_calls)))
+        return false;
+    machine->file->faults[call].n_left = 0;
+    machine->file->faults[call].fault = fault;
+    machine->file->faults[call].n_left = n_calls;
+    return true;
+}
+
 static bool inject(const Machine *machine, const char *verb, int n_args, char **args)
 {
     unsigned gpu = 0, xid = 0;
@@ -59,6 +89,8 @@ static bool inject(const Machine *machine, const char *verb, int n_args, char **
         machine->file->nvml_hangs = strcmp(verb, "hang") == 0;
         return true;
     }
+    if (strcmp(verb, "call") == 0)
+        return (n_args == 2 || n_args == 3) && spoil_calls(machine, n_args, args);
     if (n_args == 0 || !parse(args[0], machine->header.n_gpus, &gpu))
         return false;
 

@@ -10,6 +10,7 @@
 #define MAX_STACK_DEPTH 256
 
 static Context *primaries[MAX_GPUS];
+static Context *actives;
 static __thread Context *stack[MAX_STACK_DEPTH];
 static __thread unsigned depth;
 
@@ -29,6 +30,11 @@ CUresult context_current(Context **context)
 CUresult context_find(CUcontext handle, Context **context)
 {
     return check_usable(handle_get(handle, KIND_CONTEXT), context);
+}
+
+Context *contexts_active(void)
+{
+    return actives;
 }
 
 static CUresult find_or_current(CUcontext handle, Context **context)
@@ -67,6 +73,8 @@ static CUresult activate(Context *context)
     context->own_bytes = CONTEXT_BYTES;
     context->fault = CUDA_SUCCESS;
     context->active = true;
+    context->next_active = actives;
+    actives = context;
     return CUDA_SUCCESS;
 }
 
@@ -77,7 +85,14 @@ static void deactivate(Context *context)
         engine_drain(context, false);
     if (!context->active)
         return;
+
+    Context **link = &actives;
+
+    while (*link != context)
+        link = &(*link)->next_active;
+    *link = context->next_active;
     context->active = false;
+    context_end_peer_access(context);
     handles_close_owned(context);
     regions_free_owned(context);
     engine_detach(context);
@@ -285,19 +300,6 @@ CUresult cuCtxGetApiVersion(CUcontext handle, unsigned *version)
     REQUIRE(version, INVALID_VALUE);
     TRY(find_or_current(handle, &context));
     *version = 3020;
-    return CUDA_SUCCESS;
-}
-
-/* Kernels reach all of the process's memory in any case. */
-CUresult cuCtxEnablePeerAccess(CUcontext handle, unsigned flags)
-{
-    Context *context, *peer;
-
-    ENTER();
-    TRY(context_current(&context));
-    TRY(context_find(handle, &peer));
-    REQUIRE(peer->device != context->device && peer->device->model == context->device->model,
-            PEER_ACCESS_UNSUPPORTED);
     return CUDA_SUCCESS;
 }
 

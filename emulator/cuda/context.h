@@ -13,6 +13,7 @@ struct Context {
     CUcontext handle;
     Device *device;
     bool active;
+    Context *next_active;
     unsigned flags;
     unsigned n_retains; /* of a primary context */
     CUresult fault;     /* once set, all further work fails with it */
@@ -34,3 +35,7 @@ CUresult context_current(Context **context);
 CUresult context_find(CUcontext handle, Context **context);
 
 void context_reset_limits(Context *context);
+void context_end_peer_access(const Context *context);
+
+/* Returns the first active context, or NULL. */
+Context *contexts_active(void);

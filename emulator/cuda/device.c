@@ -11,6 +11,7 @@
 static Machine machine;
 static Device devices[MAX_GPUS];
 static int n_devices;
+static Account *accounts[MAX_GPUS]; /* by GPU, so that they outlast moves */
 
 /* Lists the GPUs in the order that the indices of CUDA_VISIBLE_DEVICES refer to. */
 static void order_gpus(unsigned order[MAX_GPUS])
@@ -61,7 +62,8 @@ static bool add_device(unsigned gpu)
         if (devices[i].gpu == gpu)
             return false;
     }
-    devices[n_devices] = (Device){n_devices, gpu, machine_model(&machine, gpu), NULL};
+    devices[n_devices] =
+        (Device){n_devices, gpu, machine_pci_bus(gpu), machine_model(&machine, gpu), NULL};
     n_devices++;
     return true;
 }
@@ -95,6 +97,22 @@ const Machine *devices_machine(void)
     return &machine;
 }
 
+int devices_count(void)
+{
+    return n_devices;
+}
+
+Device *device_of(CUdevice ordinal)
+{
+    return &devices[ordinal];
+}
+
+void device_move(Device *device, unsigned gpu)
+{
+    device->gpu = gpu;
+    device->account = accounts[gpu];
+}
+
 CUresult device_find(CUdevice ordinal, Device **device)
 {
     REQUIRE(ordinal >= 0 && ordinal < n_devices, INVALID_DEVICE);
@@ -122,7 +140,7 @@ CUresult device_charge(Device *device, uint64_t bytes)
     if (!device || bytes == 0)
         return CUDA_SUCCESS;
     if (!device->account)
-        device->account = account_open(&machine, device->gpu);
+        device->account = accounts[device->gpu] = account_open(&machine, device->gpu);
     REQUIRE(device->account && account_charge(&machine, device->gpu, device->account, bytes),
             OUT_OF_MEMORY);
     return CUDA_SUCCESS;
@@ -134,7 +152,7 @@ void device_refund(Device *device, uint64_t bytes)
         device->account->bytes -= bytes;
 }
 
-/* Devices do not change after cuInit, so their properties can be read without the lock. */
+/* Only its GPU changes after cuInit, so the rest of a device can be read without the lock. */
 static CUresult look_up(CUdevice ordinal, const void *out, Device **device)
 {
     ENTER();
@@ -175,7 +193,7 @@ CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice ordinal)
 
     TRY(look_up(ordinal, id, &device));
     REQUIRE(size > 0, INVALID_VALUE);
-    snprintf(id, size, "0000:%02X:00.0", machine_pci_bus(device->gpu));
+    snprintf(id, size, "0000:%02X:00.0", device->pci_bus);
     return CUDA_SUCCESS;
 }
 
@@ -183,7 +201,9 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice ordinal)
 {
     Device *device;
 
-    TRY(look_up(ordinal, uuid, &device));
+    ENTER();
+    REQUIRE(uuid, INVALID_VALUE);
+    TRY(device_find(ordinal, &device));
     memcpy(uuid->bytes, machine.header.gpus[device->gpu].uuid, sizeof uuid->bytes);
     return CUDA_SUCCESS;
 }
@@ -235,7 +255,7 @@ static int attribute_of(const Device *device, CUdevice_attribute attribute)
         [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = device->model->minor,
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = device->model->n_multiprocessors,
         [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = device->model->clock_mhz * 1000,
-        [CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = (int)machine_pci_bus(device->gpu),
+        [CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = (int)device->pci_bus,
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2048,
         [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = 1024,
@@ -258,9 +278,11 @@ static int attribute_of(const Device *device, CUdevice_attribute attribute)
         [CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS] = 1,
         [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = 1,
         [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH] = 1,
+        [CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED] = 1,
         [CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED] = 1,
         [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = 1,
         [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1,
+        [CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED] = model_has_multicast(device->model),
         [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = 1,
         [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = 1,
     };

@@ -2,8 +2,11 @@
 #include "cuda/driver.h"
 
 #include <pthread.h>
+#include <signal.h>
 
+#include "cuda/checkpoint.h"
 #include "cuda/engine.h"
+#include "util/futex.h"
 
 typedef enum {
     DRIVER_UNINITIALISED,
@@ -16,6 +19,8 @@ typedef enum {
 static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static _Atomic DriverState state;
 static __thread bool calls_forbidden;
+static _Atomic uint32_t door;
+static unsigned n_calls;
 
 void driver_lock(void)
 {
@@ -31,18 +36,62 @@ void driver_unlock(void)
         engine_ring(bells);
 }
 
-CUresult driver_enter(void)
+CUresult driver_check(void)
 {
     REQUIRE(state == DRIVER_READY, NOT_INITIALIZED);
     REQUIRE(!calls_forbidden, NOT_PERMITTED);
-    driver_lock();
+    return CUDA_SUCCESS;
+}
+
+CUresult driver_enter(void)
+{
+    TRY(driver_check());
+    for (driver_lock(); door != DOOR_OPEN; driver_lock()) {
+        driver_unlock();
+        REQUIRE(door != DOOR_BROKEN, UNKNOWN);
+        futex_wait(&door, DOOR_CLOSED, 60 * NS_PER_S);
+    }
+    n_calls++;
     return CUDA_SUCCESS;
 }
 
 void driver_leave(const CUresult *entered)
 {
-    if (*entered == CUDA_SUCCESS)
+    if (*entered == CUDA_SUCCESS) {
+        n_calls--;
         driver_unlock();
+    }
+}
+
+void driver_set_door(Door position)
+{
+    door = position;
+    futex_wake(&door);
+}
+
+unsigned driver_n_calls(void)
+{
+    return n_calls;
+}
+
+bool driver_start_thread(void *(*run)(void *), const char *name)
+{
+    sigset_t blocked, before;
+    pthread_t thread;
+
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+
+    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started) {
+        pthread_setname_np(thread, name);
+        pthread_detach(thread);
+    }
+    return started;
 }
 
 void driver_forbid_calls(void)
@@ -63,11 +112,13 @@ uint64_t driver_thread(void)
 static void on_fork(void)
 {
     state = DRIVER_FORKED;
+    machine_note_fork(devices_machine());
 }
 
 static void initialise(void)
 {
-    bool ready = devices_init() && pthread_atfork(NULL, NULL, on_fork) == 0;
+    bool ready =
+        devices_init() && pthread_atfork(NULL, NULL, on_fork) == 0 && checkpoint_server_start();
 
     state = ready ? DRIVER_READY : DRIVER_NO_DEVICE;
 }

@@ -36,15 +36,32 @@ typedef struct Context Context;
 /* A GPU as this process sees it. */
 typedef struct {
     CUdevice ordinal;
-    unsigned gpu; /* its index in the machine */
+    unsigned gpu;     /* its index in the machine */
+    unsigned pci_bus; /* as at cuInit: the real driver's goes stale when a process moves */
     const Model *model;
     Account *account; /* NULL until it first takes memory */
 } Device;
 
+/* What becomes of a call that the program makes now. */
+typedef enum {
+    DOOR_OPEN,
+    DOOR_CLOSED, /* it waits */
+    DOOR_BROKEN, /* it fails */
+} Door;
+
+/* Returns why this thread cannot use the driver at all. It needs no lock. */
+CUresult driver_check(void);
 CUresult driver_enter(void);
 void driver_leave(const CUresult *entered);
 void driver_lock(void);
 void driver_unlock(void);
+void driver_set_door(Door position);
+
+/* Returns how many of the program's calls are past the door. */
+unsigned driver_n_calls(void);
+
+/* The thread blocks all signals but those of its own faults: the rest are for the program. */
+bool driver_start_thread(void *(*run)(void *), const char *name);
 
 /* Makes the calling thread's driver calls fail, as they may within a host function. */
 void driver_forbid_calls(void);
@@ -55,7 +72,14 @@ uint64_t driver_thread(void);
 /* Chooses and orders the devices by the environment. Returns false if there are none. */
 bool devices_init(void);
 const Machine *devices_machine(void);
+int devices_count(void);
 CUresult device_find(CUdevice ordinal, Device **device);
+
+/* @ordinal must be below the count. */
+Device *device_of(CUdevice ordinal);
+
+/* Puts a device that holds no memory on another GPU of its type. */
+void device_move(Device *device, unsigned gpu);
 
 /* Gives the device for @location, or NULL for the host. */
 CUresult device_at(const CUmemLocation *location, Device **device);
@@ -75,6 +99,7 @@ typedef enum {
     KIND_MEMORY,
     KIND_MIPMAP,
     KIND_MODULE,
+    KIND_MULTICAST,
     KIND_POOL,
     KIND_STREAM,
     KIND_TEXTURE,

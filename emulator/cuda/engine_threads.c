@@ -8,8 +8,6 @@
 #include "cuda/engine_private.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/prctl.h>
 
 #include "util/futex.h"
@@ -225,33 +223,12 @@ static void *run_callbacks(void *unused)
     return NULL;
 }
 
-/* The thread blocks all signals but those of its own faults: the rest are for the program. */
-static bool start_thread(void *(*run)(void *), const char *name)
-{
-    sigset_t blocked, before;
-    pthread_t thread;
-
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-
-    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
-
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started) {
-        pthread_setname_np(thread, name);
-        pthread_detach(thread);
-    }
-    return started;
-}
-
 bool threads_start_engine(void)
 {
     static bool started;
 
     if (!started)
-        started = start_thread(run_engine, "cuda-engine");
+        started = driver_start_thread(run_engine, "cuda-engine");
     return started;
 }
 
@@ -260,6 +237,6 @@ bool threads_start_callbacks(void)
     static bool started;
 
     if (!started)
-        started = start_thread(run_callbacks, "cuda-callbacks");
+        started = driver_start_thread(run_callbacks, "cuda-callbacks");
     return started;
 }

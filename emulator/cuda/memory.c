@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "cuda/capture.h"
+#include "cuda/checkpoint.h"
+#include "util/fd.h"
 
 #define MAX_SHARED_BYTES (PAGE_BYTES / 2)
 
@@ -14,11 +16,13 @@ struct Block {
     CUdeviceptr address;
     size_t bytes;
     size_t used_bytes;
+    int fd; /* the file behind it once it is shared with other processes, else -1 */
 };
 
 typedef struct {
     Region region;
     Block *block; /* if plain */
+    bool has_ipc_handle;
 } Buffer;
 
 static CUresult block_new(Context *context, size_t bytes, Block **out)
@@ -35,6 +39,7 @@ static CUresult block_new(Context *context, size_t bytes, Block **out)
     }
     block->address = (uintptr_t)pages | DEVICE_ADDRESS_BIT;
     block->bytes = bytes;
+    block->fd = -1;
     *out = block;
     return CUDA_SUCCESS;
 }
@@ -52,6 +57,7 @@ static void block_give_back(Context *context, Block *block, size_t bytes)
         *link = block->next;
     pages_unmap(as_pointer(block->address & ~DEVICE_ADDRESS_BIT), block->bytes);
     device_refund(context->device, block->bytes);
+    fd_close(&block->fd);
     free(block);
 }
 
@@ -115,8 +121,12 @@ static void buffer_free(Region *region)
         block_give_back(region->owner, buffer->block, region->bytes);
     else if (region->kind != REGION_REGISTERED)
         pages_unmap(region_host(region), region->bytes);
-    if (region->kind == REGION_MANAGED)
+    if (region->kind == REGION_MANAGED) {
         region->device->account->managed_bytes -= round_up(region->bytes, ALLOCATION_ALIGNMENT);
+        hazard_count(HAZARD_MANAGED, -1);
+    }
+    if (buffer->has_ipc_handle)
+        hazard_count(HAZARD_IPC, -1);
     free(buffer);
 }
 
@@ -134,8 +144,10 @@ static CUresult place(Buffer *buffer)
         return region_insert(region);
     }
     TRY(region_map(region));
-    if (region->kind == REGION_MANAGED)
+    if (region->kind == REGION_MANAGED) {
         region->device->account->managed_bytes += round_up(region->bytes, ALLOCATION_ALIGNMENT);
+        hazard_count(HAZARD_MANAGED, 1);
+    }
     return CUDA_SUCCESS;
 }
 
@@ -212,8 +224,7 @@ CUresult cuMemHostRegister_v2(void *host, size_t bytes, unsigned flags)
     return allocate(REGION_REGISTERED, bytes, &address);
 }
 
-/* Finds the allocation at @address, once the work that may be using it is done. May block. */
-static CUresult find_idle(CUdeviceptr address, Region **region)
+CUresult region_find_idle(CUdeviceptr address, Region **region)
 {
     TRY(capture_check_unsafe());
     *region = region_find(address);
@@ -225,6 +236,28 @@ static CUresult find_idle(CUdeviceptr address, Region **region)
     return CUDA_SUCCESS;
 }
 
+CUresult buffer_share(CUdeviceptr address, int *fd, size_t *offset, size_t *bytes)
+{
+    Region *region;
+
+    TRY(region_find_idle(address, &region));
+    REQUIRE(region->kind == REGION_PLAIN, INVALID_VALUE);
+
+    Buffer *buffer = (Buffer *)region;
+    Block *block = buffer->block;
+
+    if (block->fd < 0)
+        block->fd = pages_share(as_pointer(block->address & ~DEVICE_ADDRESS_BIT), block->bytes);
+    REQUIRE(block->fd >= 0, OUT_OF_MEMORY);
+    if (!buffer->has_ipc_handle)
+        hazard_count(HAZARD_IPC, 1);
+    buffer->has_ipc_handle = true;
+    *fd = block->fd;
+    *offset = address - block->address;
+    *bytes = region->bytes;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
     Region *region;
@@ -232,7 +265,7 @@ CUresult cuMemFree_v2(CUdeviceptr address)
     ENTER();
     if (!address)
         return CUDA_SUCCESS;
-    TRY(find_idle(address, &region));
+    TRY(region_find_idle(address, &region));
     if (region->kind == REGION_POOLED)
         return pool_free_now(region);
     if (region->kind == REGION_GRAPH)
@@ -248,7 +281,7 @@ static CUresult free_host(void *host, RegionKind kind)
 
     ENTER();
     REQUIRE(kind != REGION_REGISTERED || region_find((uintptr_t)host), HOST_MEMORY_NOT_REGISTERED);
-    TRY(find_idle((uintptr_t)host, &region));
+    TRY(region_find_idle((uintptr_t)host, &region));
     REQUIRE(region->kind == kind, INVALID_VALUE);
     buffer_free(region);
     return CUDA_SUCCESS;

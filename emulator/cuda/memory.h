@@ -21,6 +21,7 @@ typedef enum {
     REGION_GRAPH,
     REGION_MAPPED,
     REGION_ARRAY,
+    REGION_OPENED, /* another process's, through IPC */
 } RegionKind;
 
 /* Each allocator embeds this in a structure of its own. */
@@ -42,6 +43,10 @@ void *pages_map(size_t bytes, size_t alignment);
 /* Unmaps pages, once no effect can be touching them. */
 void pages_unmap(void *pages, size_t bytes);
 
+/* Return a sparse file in memory, or -1: an empty one, or one that now lies behind @pages. */
+int pages_file(size_t bytes);
+int pages_share(char *pages, size_t bytes);
+
 /* For the engine, when no effect is running. */
 void pages_collect(void);
 
@@ -56,6 +61,12 @@ void regions_free_owned(const Context *owner);
 /* Return the region that holds @address, or that holds or follows it; or NULL. */
 Region *region_find(CUdeviceptr address);
 Region *region_find_from(CUdeviceptr address);
+
+/* Finds the allocation at @address, once the work that may be using it is done. May block. */
+CUresult region_find_idle(CUdeviceptr address, Region **region);
+
+/* Gives the file behind the plain allocation at @address, and its place there. May block. */
+CUresult buffer_share(CUdeviceptr address, int *fd, size_t *offset, size_t *bytes);
 
 /* Returns where the host can reach a range that @context may access, or NULL. */
 void *region_reach(const Context *context, CUdeviceptr address, size_t bytes, bool write);

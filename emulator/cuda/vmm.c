@@ -3,10 +3,14 @@
  * Physical memory is a shared host mapping, so it can appear at several addresses, and lives until
  * its last handle and its last mapping are gone. None of this needs a context.
  */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
+#include "cuda/checkpoint.h"
 #include "cuda/memory.h"
+#include "util/fd.h"
 
 typedef struct {
     void *handle;
@@ -15,6 +19,9 @@ typedef struct {
     void *pages;
     size_t bytes;
     unsigned n_handles, n_mappings;
+    int fd; /* the file behind it if it may be exported, else -1 */
+    bool is_exported;
+    bool is_imported; /* then it is on the exporter's account */
 } Physical;
 
 typedef struct {
@@ -94,7 +101,13 @@ static void physical_free(void *object)
     Physical *physical = object;
 
     munmap(physical->pages, physical->bytes);
-    device_refund(physical->device, physical->bytes);
+    if (physical->is_imported)
+        hazard_count(HAZARD_IMPORTED, -1);
+    else
+        device_refund(physical->device, physical->bytes);
+    if (physical->is_exported)
+        hazard_count(HAZARD_EXPORTED, -1);
+    fd_close(&physical->fd);
     free(physical);
 }
 
@@ -111,6 +124,32 @@ static CUresult physical_find(CUmemGenericAllocationHandle handle, Physical **ph
     return CUDA_SUCCESS;
 }
 
+/* Maps the file at @fd, or new pages if that is -1. Returns NULL without memory. */
+static Physical *physical_new(int fd, size_t bytes)
+{
+    Physical *physical = malloc(sizeof *physical);
+    int flags = MAP_SHARED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
+    void *pages = physical ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, fd, 0) : MAP_FAILED;
+
+    if (pages == MAP_FAILED) {
+        free(physical);
+        return NULL;
+    }
+    *physical = (Physical){.pages = pages, .bytes = bytes, .n_handles = 1, .fd = -1};
+    return physical;
+}
+
+/* Takes @physical. */
+static CUresult give_handle(Physical *physical, CUmemGenericAllocationHandle *out)
+{
+    void *handle = handle_new(KIND_MEMORY, physical, NULL, physical_free);
+
+    REQUIRE(handle, OUT_OF_MEMORY);
+    physical->handle = handle;
+    *out = (uintptr_t)handle;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemCreate(CUmemGenericAllocationHandle *out, size_t bytes,
                      const CUmemAllocationProp *properties, unsigned long long flags)
 {
@@ -122,24 +161,59 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *out, size_t bytes,
     TRY(device_at(&properties->location, &device));
     TRY(device_charge(device, bytes));
 
-    Physical *physical = malloc(sizeof *physical);
-    void *pages = physical ? mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                                  MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
-                           : MAP_FAILED;
+    bool is_exportable =
+        properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    auto_fd int fd = is_exportable ? pages_file(bytes) : -1;
+    Physical *physical = is_exportable && fd < 0 ? NULL : physical_new(fd, bytes);
 
-    if (pages == MAP_FAILED) {
-        free(physical);
+    if (!physical) {
         device_refund(device, bytes);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    *physical = (Physical){NULL, *properties, device, pages, bytes, .n_handles = 1};
+    physical->properties = *properties;
+    physical->device = device;
+    physical->fd = fd_steal(&fd);
+    return give_handle(physical, out);
+}
 
-    void *handle = handle_new(KIND_MEMORY, physical, NULL, physical_free);
+CUresult cuMemExportToShareableHandle(void *out, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags)
+{
+    Physical *physical;
 
-    REQUIRE(handle, OUT_OF_MEMORY);
-    physical->handle = handle;
-    *out = (uintptr_t)handle;
+    ENTER();
+    TRY(physical_find(handle, &physical));
+    REQUIRE(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, NOT_SUPPORTED);
+    REQUIRE(out && flags == 0 && physical->fd >= 0, INVALID_VALUE);
+    *(int *)out = fcntl(physical->fd, F_DUPFD_CLOEXEC, 0);
+    REQUIRE(*(int *)out >= 0, OPERATING_SYSTEM);
+    if (!physical->is_exported)
+        hazard_count(HAZARD_EXPORTED, 1);
+    physical->is_exported = true;
     return CUDA_SUCCESS;
+}
+
+/* A file does not tell its GPU, so imported memory counts as being on the first device. */
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *out, void *shareable,
+                                        CUmemAllocationHandleType type)
+{
+    int fd = (int)(intptr_t)shareable;
+    struct stat status;
+
+    ENTER();
+    REQUIRE(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, NOT_SUPPORTED);
+    REQUIRE(out && fstat(fd, &status) == 0 && is_whole_pages(status.st_size), INVALID_VALUE);
+
+    Physical *physical = physical_new(fd, status.st_size);
+
+    REQUIRE(physical, OUT_OF_MEMORY);
+    physical->properties = (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                                 .requestedHandleTypes = type,
+                                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    physical->device = device_of(0);
+    physical->is_imported = true;
+    hazard_count(HAZARD_IMPORTED, 1);
+    return give_handle(physical, out);
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
@@ -147,6 +221,8 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
     Physical *physical;
 
     ENTER();
+    if (handle_close(as_pointer(handle), KIND_MULTICAST) == CUDA_SUCCESS)
+        return CUDA_SUCCESS;
     TRY(physical_find(handle, &physical));
     physical->n_handles--;
     free_if_unused(physical);

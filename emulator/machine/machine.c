@@ -20,6 +20,9 @@
 /* Set in an owner while the slot still holds its last owner's data. No lock is that far out. */
 #define CLAIMING (UINT64_C(1) << 62)
 
+/* A process's forks share a lock on the byte that is this far beyond its own. */
+#define FORKS_OFFSET (UINT64_C(1) << 48)
+
 static struct flock byte_lock(short type, uint64_t offset)
 {
     return (struct flock){.l_type = type, .l_start = (off_t)offset, .l_len = 1};
@@ -125,6 +128,18 @@ bool machine_is_alive(const Machine *machine, uint64_t process, pid_t *pid)
     if (pid)
         *pid = lock.l_pid;
     return true;
+}
+
+void machine_note_fork(const Machine *machine)
+{
+    struct flock lock = byte_lock(F_RDLCK, machine->self + FORKS_OFFSET);
+
+    fcntl(machine->fd, F_SETLK, &lock);
+}
+
+bool machine_has_forks(const Machine *machine)
+{
+    return machine_is_alive(machine, machine->self + FORKS_OFFSET, NULL);
 }
 
 int machine_claim(const Machine *machine, Owner *owners, int n_owners)

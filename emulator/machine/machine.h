@@ -17,11 +17,13 @@
 
 #define MACHINE_VARIABLE "FAIRSLICE_EMULATOR"
 #define MACHINE_FILE "machine"
-#define MACHINE_MAGIC UINT64_C(0x02756d6573726166) /* the top byte is the layout's version */
+#define MACHINE_MAGIC UINT64_C(0x03756d6573726166) /* the top byte is the layout's version */
 #define MACHINE_IN_USE_BYTE 0                      /* every user holds a shared lock on it */
 
 #define MAX_GPUS 64
 #define MAX_PROCESSES 1024
+#define MAX_MAILBOXES 4096
+#define EVERY_CALL UINT32_MAX
 #define RUN_HISTORY 256
 #define UUID_TEXT_SIZE 41
 #define BOOT_ID_SIZE 36
@@ -72,6 +74,60 @@ typedef struct {
     uint8_t uuid[16];
 } GpuIdentity;
 
+typedef enum {
+    CALL_STATE,
+    CALL_LOCK,
+    CALL_CHECKPOINT,
+    CALL_RESTORE,
+    CALL_UNLOCK,
+    CALL_THREAD,
+    N_CALL_KINDS,
+} CallKind;
+
+typedef enum {
+    FAULT_NONE,
+    FAULT_HANG,  /* the caller waits before it posts the call */
+    FAULT_STALL, /* the process takes the call, and waits before it acts */
+    FAULT_FAIL,  /* an error, and no effect */
+    FAULT_BREAK, /* an error that costs the process its GPU state */
+    FAULT_STAY,  /* a restore succeeds, and ignores its map */
+} Fault;
+
+/* What the inject tool has done to one kind of checkpoint call. */
+typedef struct {
+    _Atomic uint32_t fault;
+    _Atomic uint32_t n_left; /* or EVERY_CALL */
+} InjectedFault;
+
+typedef struct {
+    uint64_t addressee;
+    uint32_t kind;
+    uint32_t fault;
+    uint32_t timeout_ms;
+    uint8_t has_map;
+    uint8_t map[MAX_GPUS]; /* the new GPU for each old one */
+} Call;
+
+typedef struct {
+    int32_t result;
+    int32_t value;
+} Answer;
+
+/* See mailbox.h. */
+typedef struct {
+    Owner caller;
+    _Atomic uint32_t n_posted, n_answered;
+    Call call;
+    Answer answer;
+} Mailbox;
+
+/* What setup's SPEC says beside the GPUs. */
+typedef struct {
+    uint32_t driver; /* in driver_releases */
+    uint32_t move_cost_percent;
+    uint32_t forks_free;
+} Settings;
+
 /* The part of the file that never changes. */
 typedef struct {
     uint64_t magic;
@@ -85,6 +141,10 @@ typedef struct {
     MachineHeader header;
     _Atomic uint64_t n_processes;
     _Atomic bool nvml_hangs;
+    Settings settings;
+    InjectedFault faults[N_CALL_KINDS];
+    Owner mailbox_owners[MAX_MAILBOXES];
+    Mailbox mailboxes[MAX_MAILBOXES];
     Gpu gpus[];
 } MachineFile;
 
@@ -106,6 +166,11 @@ static inline const Model *machine_model(const Machine *machine, unsigned gpu)
     return &models[machine->header.gpus[gpu].model];
 }
 
+static inline const DriverRelease *machine_driver(const Machine *machine)
+{
+    return &driver_releases[machine->file->settings.driver % n_driver_releases];
+}
+
 static inline unsigned machine_pci_bus(unsigned gpu)
 {
     return 0x10 + gpu;
@@ -125,6 +190,10 @@ bool machine_join(Machine *machine);
 
 /* Tells whether @process is alive, at the cost of a system call. @pid may be NULL. */
 bool machine_is_alive(const Machine *machine, uint64_t process, pid_t *pid);
+
+/* For a forked child: it counts as a fork of the process that joined, until it ends or execs. */
+void machine_note_fork(const Machine *machine);
+bool machine_has_forks(const Machine *machine);
 
 /*
  * Takes the first slot that no live process owns, and returns its index or -1. To others the slot

@@ -12,3 +12,11 @@ const Model models[] = {
 };
 
 const size_t n_models = sizeof models / sizeof models[0];
+
+const DriverRelease driver_releases[] = {
+    {"595", "595.45.04", true, true},
+    {"570", "570.124.06", true, false},
+    {"550", "550.144.03", false, false},
+};
+
+const size_t n_driver_releases = sizeof driver_releases / sizeof driver_releases[0];

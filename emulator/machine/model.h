@@ -1,6 +1,7 @@
 /* The GPU models that can be emulated, and the costs that they all share. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,7 +13,10 @@
 #define DRIVER_RESERVE_BYTES (256 * MIB)
 #define IDLE_POWER_PERCENT 20
 
-#define DRIVER_VERSION "595.45.04"
+/* A checkpoint, and a restore: 1 s plus 3 GB/s. */
+#define MOVE_FIXED_NS INT64_C(1000000000)
+#define MOVE_BYTES_PER_NS 3
+
 #define DRIVER_CUDA_VERSION 13020
 
 typedef struct {
@@ -29,3 +33,19 @@ typedef struct {
 
 extern const Model models[];
 extern const size_t n_models;
+
+static inline bool model_has_multicast(const Model *model)
+{
+    return model->major >= 9;
+}
+
+typedef struct {
+    const char *branch;
+    const char *version;
+    bool can_checkpoint;
+    bool can_migrate;
+} DriverRelease;
+
+/* The first is the default. */
+extern const DriverRelease driver_releases[];
+extern const size_t n_driver_releases;

@@ -92,7 +92,7 @@ static nvmlReturn_t give_text(char *out, unsigned size, const char *text)
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned size)
 {
     CHECK(devices, version);
-    return give_text(version, size, DRIVER_VERSION);
+    return give_text(version, size, machine_driver(devices->machine)->version);
 }
 
 nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *version)

@@ -1,4 +1,4 @@
-/* NVML, loaded at run time. Any call may hang, so only the driver worker uses this. */
+/* NVML, loaded at run time. Any call may hang, so only helper processes use this. */
 #pragma once
 
 #include "util/json.h"

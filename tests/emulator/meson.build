@@ -8,10 +8,12 @@ test('timeline',
     suite: 'unit')
 
 # test_emulated_driver.py runs each of their cases in a process and on a machine of its own.
-foreach name : ['capture', 'memory', 'processes', 'streams']
+foreach name : ['capture', 'checkpoint', 'memory', 'processes', 'streams']
     executable('cases_' + name, 'cases_' + name + '.c', 'harness.c',
         include_directories: emulator_inc,
         link_with: [emulated_cuda, emulated_nvml],
         dependencies: [cmocka_dep, threads_dep],
         export_dynamic: true)
 endforeach
+
+executable('checkpoint_client', 'checkpoint_client.c', dependencies: gpu_dep)

@@ -14,6 +14,6 @@ CASES = [(source.stem, case) for source in sorted(Path(__file__).parent.glob("ca
 
 @pytest.mark.parametrize("program, case", CASES)
 def test_driver(program, case, tmp_path):
-    set_up("v100:2,k80", tmp_path).check_returncode()
+    set_up("v100:2,k80,move-cost=1", tmp_path).check_returncode()
     built = Path(os.environ["FAIRSLICE_TEST_BUILD"]) / "tests" / "emulator"
     assert f"[       OK ] {case}" in run(tmp_path, built / program, case)

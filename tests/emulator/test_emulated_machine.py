@@ -34,7 +34,9 @@ def test_without_state_there_is_no_driver(tmp_path):
 
 
 @pytest.mark.parametrize("spec", ["", "v200", "v100:0", "v100:", "v100:-1", "v100:2x", "v100,",
-                                  "v100:64,t4", "t4:99999999999999999999"])
+                                  "v100:64,t4", "t4:99999999999999999999", "driver=570",
+                                  "t4,driver=57", "t4,forks=", "t4,move-cost=-1", "t4,cost=1",
+                                  "t4,move-cost=4294967297"])
 def test_bad_spec_is_refused_with_the_list_of_types(spec, tmp_path):
     refusal = set_up(spec, tmp_path / "state")
     assert refusal.returncode == 2
