@@ -15,11 +15,17 @@ is_shell_script() {
 tidy() {
     local file
 
+    # A file that is compiled in several ways is checked in the first.
+    mkdir -p "$1/tidy"
+    "$python" -c 'import json, sys
+commands = {command["file"]: command for command in reversed(json.load(sys.stdin))}
+json.dump(list(commands.values()), sys.stdout)' \
+        <"$1/compile_commands.json" >"$1/tidy/compile_commands.json"
     for file in "${@:2}"; do
         if grep -qF "\"../../$file\"" "$1/compile_commands.json"; then
             printf '%s\0' "$file"
         fi
-    done | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy -p "$1" --quiet \
+    done | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy -p "$1/tidy" --quiet \
         --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
 }
 

@@ -23,6 +23,7 @@ has_package() {
     libcmocka-dev) pkg-config --exists cmocka ;;
     python3-pytest) "$python" -c 'import pytest' ;;
     python3-pytest-timeout) "$python" -c 'import pytest_timeout' ;;
+    python3-pytest-xdist) "$python" -c 'import xdist' ;;
     python3-tqdm) "$python" -c 'import tqdm' ;;
     flake8 | mypy) "$python" -c "import $1" ;;
     *) command -v "$1" ;;

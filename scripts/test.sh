@@ -2,6 +2,7 @@
 # ./dev test: builds with sanitizers, installs to a private prefix, and runs the suites on that.
 
 all_suites=(unit emulator interpose e2e)
+n_at_once=$(($(nproc) < 4 ? 2 * $(nproc) : 8))
 
 need_for_suite() {
     case $1 in
@@ -11,6 +12,15 @@ need_for_suite() {
     emulator) need python3-pytest python3-pytest-timeout ffmpeg ;;
     *) need python3-pytest python3-pytest-timeout ;;
     esac
+}
+
+# run_pytest SUITE REPORT ARG...
+run_pytest() {
+    local status=0
+
+    "$python" -m pytest -o "testpaths=tests/$1" --junitxml "$2" "${@:3}" || status=$?
+    # The arguments may select nothing in this suite; the count fails if that holds for all.
+    ((status == 0 || status == 5))
 }
 
 # run_suite SUITE RESULTS ARG...: runs one suite, leaving its log in the folder RESULTS.
@@ -23,10 +33,15 @@ run_suite() {
         rm -f "$log"
         meson test -C "$FAIRSLICE_TEST_BUILD" --no-rebuild --print-errorlogs || status=$?
         [[ ! -f $log ]] || cp "$log" "$2/unit.json"
+    elif (($# > 2)); then
+        run_pytest "$1" "$2/$1.xml" "${@:3}" || status=$?
     else
-        "$python" -m pytest -o "testpaths=tests/$1" --junitxml "$2/$1.xml" "${@:3}" || status=$?
-        # The arguments may select nothing in this suite; the count fails if that holds for all.
-        ((status != 5)) || status=0
+        # Most tests mostly wait, so several run at once.
+        need python3-pytest-xdist
+        run_pytest "$1" "$2/$1.xml" -m 'not alone' --numprocesses "$n_at_once" || status=$?
+        if grep -rqs --include='*.py' 'mark\.alone' "tests/$1"; then
+            run_pytest "$1" "$2/$1-alone.xml" -m alone || status=$?
+        fi
     fi
     return "$status"
 }
