@@ -16,7 +16,7 @@ static void launch_plain(const Lane *lane, CUfunction kernel, void **params)
 static void launch_kernels(const Lane *lane)
 {
     const CUlaunchConfig config = {1, 1, 1, 1, 1, 1, .hStream = lane->stream};
-    uint64_t ns = lane->options->kernel_ns;
+    uint64_t ns = lane->kernel_ns;
     void *params[] = {&ns};
 
     for (unsigned i = 0; i < lane->options->batch; i++) {
@@ -75,9 +75,14 @@ static void fill_memory(MemoryReport *memory)
 void lane_open(Lane *lane, const Options *options, unsigned gpu)
 {
     CUmodule module;
+    CUdevice device;
     size_t free_bytes;
+    char name[256];
 
     *lane = (Lane){.options = options, .gpu = gpu, .context = gpu_open(gpu)};
+    MUST(cuCtxGetDevice(&device));
+    MUST(cuDeviceGetName(name, sizeof name, device));
+    lane->kernel_ns = options_kernel_ns(options, name);
     MUST(cuModuleLoadData(&module, SPIN_PTX));
     MUST(cuModuleGetFunction(&lane->spin_ns, module, "spin_ns"));
     MUST(cuModuleGetFunction(&lane->meet_peer, module, "meet_peer"));

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     const Options *options;
     unsigned gpu;
+    uint64_t kernel_ns; /* on this GPU */
     CUcontext context;
     CUstream stream;
     CUfunction spin_ns;

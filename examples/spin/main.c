@@ -120,6 +120,15 @@ static int64_t pause_for(const Options *options, uint64_t batch)
     return options->pause_ns;
 }
 
+static void show_progress(const Options *options, uint64_t n_batches)
+{
+    if (n_batches % ((options->n_batches + 99) / 100) == 0 || n_batches == options->n_batches) {
+        printf("step %" PRIu64 "/%" PRIu64 "\n", n_batches * options->batch,
+               options->n_batches * options->batch);
+        fflush(stdout);
+    }
+}
+
 static Tally run_lanes(const Options *options, const Lane *lanes, unsigned n_lanes)
 {
     const int64_t start_ns = await_start(options->start_file);
@@ -146,6 +155,8 @@ static Tally run_lanes(const Options *options, const Lane *lanes, unsigned n_lan
             lane_wait(&lanes[i], tally.n_batches);
         now_ns = clock_now_ns();
         tally.n_batches++;
+        if (options->shows_progress && lanes[0].gpu == 0)
+            show_progress(options, tally.n_batches);
         tally.n_batches_in_window += now_ns >= opens_ns && now_ns < closes_ns;
         if (more && pause_ns > 0)
             sleep_until(now_ns + pause_ns);

@@ -1,6 +1,7 @@
 /* The command line of spin. */
 #include "options.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "support.h"
@@ -8,6 +9,8 @@
 
 enum {
     KEY_KERNEL_US = 256,
+    KEY_SPEED,
+    KEY_PROGRESS,
     KEY_BATCH,
     KEY_QUEUE,
     KEY_PAUSE_US,
@@ -28,6 +31,10 @@ enum {
 static const struct argp_option table[] = {
     {NULL, 0, NULL, 0, "The load:", 1},
     {"kernel-us", KEY_KERNEL_US, "US", 0, "Length of a kernel (1000)", 0},
+    {"speed", KEY_SPEED, "MODEL=FACTOR", 0,
+     "On that model of GPU, such as v100, kernels are FACTOR times shorter, and count as the same "
+     "work. Repeat it for other models",
+     0},
     {"batch", KEY_BATCH, "N", 0, "Kernels launched between two waits (4)", 0},
     {"queue", KEY_QUEUE, "N", 0,
      "Batches in flight (4). 1 synchronises after each; more keep the GPU fed across the waits", 0},
@@ -47,6 +54,8 @@ static const struct argp_option table[] = {
     {"collective", KEY_COLLECTIVE, NULL, 0, "End each batch with a wait for all the other GPUs", 0},
     {NULL, 0, NULL, 0, "Start and end (SIGTERM and SIGINT end it too):", 4},
     {"kernels", KEY_KERNELS, "N", 0, "Stop after N kernels, rounded up to whole batches", 0},
+    {"progress", KEY_PROGRESS, NULL, 0, "With --kernels, print 'step DONE/ALL' for each hundredth",
+     0},
     {"seconds", KEY_SECONDS, "S", 0, "Stop after a measuring window of this length", 0},
     {"warm-up", KEY_WARM_UP, "S", 0, "Run for this long before the window opens (0)", 0},
     {"start-file", KEY_START_FILE, "FILE", 0,
@@ -87,6 +96,41 @@ static void add_phase(const struct argp_state *state, Parse *parse, char *text)
     *seconds = ':';
 }
 
+static void add_speed(const struct argp_state *state, Options *options, const char *text)
+{
+    const char *equals = strchr(text, '=');
+
+    if (!equals || equals == text || options->n_speeds == MAX_SPEEDS) {
+        argp_error(state, "--speed takes MODEL=FACTOR, at most %d times", MAX_SPEEDS);
+        return;
+    }
+    options->speeds[options->n_speeds++] =
+        (Speed){text, option_number(state, equals + 1, 1e-3, 1e3)};
+}
+
+/* Whether whole words at the start of @text spell @model, as "RTX 3090" does "rtx3090". */
+static bool spells(const char *text, const char *model)
+{
+    for (; *text && *model != '='; text++) {
+        if (isalnum((unsigned char)*text) &&
+            tolower((unsigned char)*text) != tolower((unsigned char)*model++))
+            return false;
+    }
+    return *model == '=' && !isalnum((unsigned char)*text);
+}
+
+uint64_t options_kernel_ns(const Options *options, const char *name)
+{
+    for (const char *word = name; *word; word += strspn(word, " -")) {
+        for (unsigned i = 0; i < options->n_speeds; i++) {
+            if (spells(word, options->speeds[i].model))
+                return (uint64_t)((double)options->kernel_ns / options->speeds[i].factor);
+        }
+        word += strcspn(word, " -");
+    }
+    return options->kernel_ns;
+}
+
 static void lay_out_phases(const struct argp_state *state, Parse *parse)
 {
     Options *options = &parse->options;
@@ -119,6 +163,8 @@ static void finish(const struct argp_state *state, Parse *parse)
     options->n_batches = (parse->n_kernels + options->batch - 1) / options->batch;
     if (options->n_phases > 0)
         lay_out_phases(state, parse);
+    if (options->shows_progress && options->n_batches == 0)
+        argp_error(state, "--progress needs --kernels or --phase");
 }
 
 static error_t on_option(int key, char *arg, struct argp_state *state)
@@ -131,6 +177,12 @@ static error_t on_option(int key, char *arg, struct argp_state *state)
     switch (key) {
     case KEY_KERNEL_US:
         options->kernel_ns = option_number(state, arg, 0, 1e10) * NS_PER_US;
+        break;
+    case KEY_SPEED:
+        add_speed(state, options, arg);
+        break;
+    case KEY_PROGRESS:
+        options->shows_progress = true;
         break;
     case KEY_BATCH:
         options->batch = option_count(state, arg, 1, 1e6);

@@ -7,6 +7,7 @@
 #define MAX_GPUS 16
 #define MAX_QUEUE 256
 #define MAX_PHASES 64
+#define MAX_SPEEDS 16
 
 typedef enum {
     LAUNCH_PLAIN,
@@ -28,8 +29,17 @@ typedef struct {
     uint64_t until_batch;
 } Phase;
 
+/* How much faster the load is declared to be on one model of GPU. */
+typedef struct {
+    const char *model; /* it ends at the '=' */
+    double factor;
+} Speed;
+
 typedef struct {
     uint64_t kernel_ns;
+    Speed speeds[MAX_SPEEDS];
+    unsigned n_speeds;
+    bool shows_progress;
     unsigned batch;
     unsigned queue;
     int64_t pause_ns;
@@ -50,3 +60,6 @@ typedef struct {
 
 /* Exits with status 2 on a wrong call. */
 Options options_parse(int argc, char **argv);
+
+/* Returns a kernel's length on the GPU that the driver calls @name. */
+uint64_t options_kernel_ns(const Options *options, const char *name);

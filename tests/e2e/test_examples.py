@@ -147,3 +147,15 @@ def test_no_rank_is_left_waiting_in_a_collective(daemon, victim, how, status):
 def test_spin_refuses_a_wrong_call(daemon, arguments):
     fs = daemon("v100:1")
     assert "spin: " in fs.run("--", *example(fs, "spin", *arguments.split()), status=2).stderr
+
+
+def test_spin_has_the_declared_speed_on_its_model_and_shows_progress(daemon):
+    fs = daemon("rtx3090:1")
+    # With the wrong factor the kernels would outlast the test.
+    lines = run_bare(fs, example(fs, "spin", "--kernel-us", 50_000_000, "--kernels", 4, "--batch",
+                                 2, "--progress", "--speed", "rtx30=1", "--speed", "v100=1",
+                                 "--speed", "rtx3090=1000")).splitlines()
+
+    assert lines[:2] == ["step 2/4", "step 4/4"]
+    assert json.loads(lines[2])["work_s"] == 200
+    assert json.loads(lines[2])["elapsed_s"] >= 0.2

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable, List, Sequence
+from typing import Callable, List, Optional, Sequence
 
 from figures import Figure
 from loads import Load, Window, saturating, start_together
@@ -52,7 +52,7 @@ def expect_no_escape(rig: Rig, job: Process, findings: Findings) -> None:
     findings.expect(not escapes, f"warnings of escapes: {'; '.join(escapes) or 'none'}")
 
 
-def ask_nvml(rig: Rig) -> Json:
-    """Returns what NVML itself says of the GPU in use."""
-    command = [sys.executable, str(PROGRAMS / "ask_nvml.py"), rig.gpus_in_use[0]["uuid"]]
+def ask_nvml(rig: Rig, gpu: Optional[Json] = None) -> Json:
+    """Returns what NVML itself says of a GPU, by default the first in use."""
+    command = [sys.executable, str(PROGRAMS / "ask_nvml.py"), (gpu or rig.gpus_in_use[0])["uuid"]]
     return rig.start(command, None).report()

@@ -2,7 +2,8 @@
 
 Each computes something that gives the same bits on every run, and prints one JSON object. Given
 `--hold FILE` it also allocates until refused, creates FILE, holds the memory until gpu-check has
-measured it and removed FILE, frees it, and computes again.
+measured it and removed FILE, frees it, and computes again. Given `--repeat FILE` it creates FILE,
+and computes again and again until gpu-check has removed it, and then once more.
 """
 
 import argparse
@@ -21,6 +22,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser()
     parser.add_argument("mode", nargs="?")
     parser.add_argument("--hold", type=Path)
+    parser.add_argument("--repeat", type=Path)
     return parser.parse_args()
 
 
@@ -54,7 +56,7 @@ def driver_used_bytes():
 
 def report(version, compute, allocate=None, release=None, card_bytes=None, refusal=MemoryError):
     """`allocate` returns a block or raises `refusal`; `release` empties a list of blocks."""
-    hold = parse_arguments().hold
+    hold, repeat = parse_arguments().hold, parse_arguments().repeat
     result = {"version": version, "checksum": compute()}
     if hold:
         blocks = []
@@ -70,4 +72,10 @@ def report(version, compute, allocate=None, release=None, card_bytes=None, refus
             time.sleep(0.05)
         release(blocks)
         result["checksum_after"] = compute()
+    if repeat:
+        checksums = set()
+        repeat.touch()
+        while repeat.exists():
+            checksums.add(compute())
+        result["checksums_after"] = sorted(checksums | {compute()})
     print(json.dumps(result), flush=True)
