@@ -10,9 +10,20 @@
 
 static const char DOC[] =
     "List the GPUs, their jobs, and the processes that fairslice does not control.\v"
-    "USED is measured; RESERVED is what running jobs were promised.";
+    "USED is measured; RESERVED is what running jobs were promised. BUSY is by the driver. "
+    "LOAD is what the jobs would use if each were alone, so above 100% they slow each other. "
+    "ENERGY is all that was used while a daemon ran.";
 
 static const struct argp_option OPTIONS[] = {ARGP_JSON, {0}};
+
+static void add_figure(Table *table, const json_t *gpu, const char *key, double scale, int digits,
+                       const char *unit)
+{
+    if (json_has(gpu, key))
+        table_add(table, 0, "%.*f%s", digits, scale * json_get_number(gpu, key), unit);
+    else
+        table_add(table, 0, "-");
+}
 
 static void add_gpu(Table *table, const json_t *gpu)
 {
@@ -33,10 +44,10 @@ static void add_gpu(Table *table, const json_t *gpu)
     table_add(table, 0, "%s", brief_size(gpu, "mem_total_bytes").text);
     table_add(table, 0, "%s", brief_size(gpu, "mem_reserved_bytes").text);
     table_add(table, 0, "%s", brief_size(gpu, "mem_used_bytes").text);
-    if (json_has(gpu, "utilisation"))
-        table_add(table, 0, "%.0f%%", 100 * json_get_number(gpu, "utilisation"));
-    else
-        table_add(table, 0, "-");
+    add_figure(table, gpu, "utilisation", 100, 0, "%");
+    add_figure(table, gpu, "load", 100, 0, "%");
+    add_figure(table, gpu, "power_w", 1, 0, "W");
+    add_figure(table, gpu, "energy_j", 1 / JOULES_PER_KWH, 2, "kWh");
     table_add(table, 0, "%s", jobs);
 }
 
@@ -82,7 +93,7 @@ static unsigned add_strangers(Table *table, const json_t *gpu)
 
 static void print_gpus(const json_t *gpus)
 {
-    g_autoptr(Table) table = table_new("GPU TYPE MEMORY RESERVED USED BUSY JOBS");
+    g_autoptr(Table) table = table_new("GPU TYPE MEMORY RESERVED USED BUSY LOAD POWER ENERGY JOBS");
     g_autoptr(Table) strangers = table_new("GPU PID USER MEMORY PROGRAM WHY");
     const char *note = json_get_string(json_array_get(gpus, 0), "note");
     unsigned n_strangers = 0;

@@ -19,10 +19,10 @@ enum {
 
 static const char DOC[] =
     "List the jobs that are running or waiting.\v"
-    "MEMORY is the GPU memory in use (for a job that has ended, its peak) and its cap. DONE is its "
-    "progress, and LEFT the "
-    "predicted time until it ends. A '!' marks a job with warnings, which 'fairslice show' prints. "
-    "Like tasks of an array share a row.";
+    "MEMORY is the GPU memory in use (for a job that has ended, its peak) and its cap. LOAD is the "
+    "share of a GPU that it would use alone (once ended, that it did use). DONE is its progress, "
+    "and LEFT the predicted time until it ends. A '!' marks a job with warnings, which 'fairslice "
+    "show' prints. Like tasks of an array share a row.";
 
 static const struct argp_option OPTIONS[] = {
     {"all", 'a', NULL, 0, "Include jobs that have ended", 0},
@@ -115,6 +115,18 @@ static void add_remark(Table *table, const json_t *job, const char *reason)
     table_add_text(table, 0, remark);
 }
 
+static void add_load(Table *table, const json_t *job)
+{
+    double held_s = json_get_number(job, "run_time_s") * json_get_number(job, "n_gpus");
+
+    if (json_has(job, "gpu_demand"))
+        table_add(table, 0, "%.0f%%", 100 * json_get_number(job, "gpu_demand"));
+    else if (job_is_over(job) && held_s > 0)
+        table_add(table, 0, "%.0f%%", 100 * MIN(json_get_number(job, "gpu_time_s") / held_s, 1));
+    else
+        table_add(table, 0, "-");
+}
+
 static void add_outlook(Table *table, const json_t *job)
 {
     if (json_has(job, "progress"))
@@ -179,15 +191,16 @@ static void add_job(Table *table, const json_t *job)
     g_autofree char *gpus = join_numbers(json_object_get(job, "gpus"));
     table_add(table, 0, "%s", gpus);
     add_memory(table, job);
+    add_load(table, job);
     table_add(table, 0, "%s", duration_format(json_get_number(job, "run_time_s")).text);
-    table_add(table, 0, "%s", duration_format(json_get_number(job, "gpu_time_s")).text);
     add_outlook(table, job);
 }
 
 static bool print_table(const GString *reply, GError **error)
 {
     g_autoptr(json_t) jobs = json_loadb(reply->str, reply->len, 0, NULL);
-    g_autoptr(Table) table = table_new("ID NAME USER STATE GPUS MEMORY TIME GPU-TIME DONE LEFT");
+    g_autoptr(Table) table =
+        table_new("ID NAME USER STATE GPUS MEMORY LOAD TIME DONE LEFT");
     Texts ditto = {"", "", "", NULL};
 
     if (!jobs)

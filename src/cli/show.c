@@ -172,6 +172,11 @@ static void show_usage(const json_t *job)
         return;
     line("GPUs", "%s", gpus);
     line("GPU time", "%.1f s", json_get_number(job, "gpu_time_s"));
+    if (json_has(job, "gpu_demand"))
+        line("GPU demand", "%.0f%% of %s", 100 * json_get_number(job, "gpu_demand"),
+             json_get_int(job, "n_gpus") > 1 ? "each GPU" : "a GPU");
+    if (json_has(job, "energy_j"))
+        line("Energy", "%.2f Wh", 1000 * json_get_number(job, "energy_j") / JOULES_PER_KWH);
     if (!job_is_over(job))
         line("GPU memory", "%s", size_of(job, "gpu_mem_used_bytes").text);
     line("Peak memory", "%s", size_of(job, "gpu_mem_peak_bytes").text);

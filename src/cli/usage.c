@@ -30,7 +30,8 @@ static const char DOC[] =
     "TIME is a local date or time (2025-03-01, '2025-03-01 14:30') or a span before now (12h, 7d). "
     "The period is widened to whole quarters of an hour. A job is CHARGED the larger of the GPU "
     "hours that it kept BUSY and those that it RESERVED, by its share of memory. RECENT is the "
-    "charge as it has decayed until now, which orders the queue together with WEIGHT.";
+    "charge as it has decayed until now, which orders the queue together with WEIGHT. "
+    "KWH is the jobs' part of their GPUs' energy.";
 
 static const struct argp_option OPTIONS[] = {
     {"since", OPTION_SINCE, "TIME", 0, "Start of the period (default: 30 days before its end)", 0},
@@ -105,18 +106,18 @@ static double hours(const json_t *user, const char *key)
 static void print_csv(const json_t *users)
 {
     puts("user,charged_gpu_hours,share,busy_gpu_hours,reserved_gpu_hours,jobs_started,mean_wait_s,"
-         "longest_wait_s,weight,recent_gpu_hours");
+         "longest_wait_s,weight,recent_gpu_hours,energy_kwh");
     for (size_t i = 0; i < json_array_size(users); i++) {
         const json_t *user = json_array_get(users, i);
         g_autofree char *name = json_to_bytes(json_object_get(user, "user"));
         g_autofree char *cell = text_csv_cell(name);
 
-        printf("%s,%.6f,%.4f,%.6f,%.6f,%" G_GINT64_FORMAT ",%.1f,%.1f,%g,%.6f\n", cell,
+        printf("%s,%.6f,%.4f,%.6f,%.6f,%" G_GINT64_FORMAT ",%.1f,%.1f,%g,%.6f,%.6f\n", cell,
                hours(user, "charged_gpu_s"), json_get_number(user, "share"),
                hours(user, "busy_gpu_s"), hours(user, "reserved_gpu_s"),
                json_get_int(user, "jobs_started"), json_get_number(user, "mean_wait_s"),
                json_get_number(user, "longest_wait_s"), json_get_number(user, "weight"),
-               hours(user, "recent_gpu_s"));
+               hours(user, "recent_gpu_s"), json_get_number(user, "energy_j") / JOULES_PER_KWH);
     }
 }
 
@@ -132,7 +133,7 @@ static void print_table(const json_t *report)
     const json_t *users = json_object_get(report, "users");
     g_autofree char *since = format_time(report, "since"), *until = format_time(report, "until");
     g_autoptr(Table) table =
-        table_new("USER CHARGED SHARE BUSY RESERVED JOBS MEAN-WAIT MAX-WAIT WEIGHT RECENT");
+        table_new("USER CHARGED SHARE BUSY RESERVED JOBS MEAN-WAIT MAX-WAIT WEIGHT RECENT KWH");
 
     for (size_t i = 0; i < json_array_size(users); i++) {
         const json_t *user = json_array_get(users, i);
@@ -149,6 +150,7 @@ static void print_table(const json_t *report)
         table_add(table, 0, "%s", duration_format(json_get_number(user, "longest_wait_s")).text);
         table_add(table, 0, "%g", json_get_number(user, "weight"));
         table_add(table, 0, "%.2f", hours(user, "recent_gpu_s"));
+        table_add(table, 0, "%.2f", json_get_number(user, "energy_j") / JOULES_PER_KWH);
     }
     printf("GPU hours from %s to %s\n", since, until);
     table_print(table);

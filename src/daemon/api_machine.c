@@ -5,6 +5,7 @@
 
 #include "daemon/census.h"
 #include "daemon/drains.h"
+#include "daemon/meters.h"
 #include "daemon/queue.h"
 #include "util/text.h"
 
@@ -57,6 +58,20 @@ static void add_jobs(json_t *view, const Gpu *gpu, const GPtrArray *running)
     json_object_set_new(view, "jobs", jobs);
 }
 
+static json_t *view_known(double number)
+{
+    return number < 0 ? json_null() : json_real(number);
+}
+
+static void add_readings(json_t *view, const Gpu *gpu, GpuReading reading)
+{
+    json_object_set_new(view, "utilisation", view_known(gpu->utilisation));
+    json_object_set_new(view, "load", json_real(reading.load));
+    json_object_set_new(view, "overloaded_s", json_real(reading.overloaded_s));
+    json_object_set_new(view, "power_w", view_known(gpu->power_w));
+    json_object_set_new(view, "energy_j", view_known(reading.energy_j));
+}
+
 static json_t *view_gpu(const Daemon *daemon, unsigned index, const Peer *peer)
 {
     const Gpu *gpu = &monitor_inventory(daemon->monitor)->gpus[index];
@@ -76,8 +91,7 @@ static json_t *view_gpu(const Daemon *daemon, unsigned index, const Peer *peer)
         json_array_append_new(processes,
                               view_tenant(&g_array_index(census->tenants, Tenant, i), peer));
     json_object_set_new(view, "processes", processes);
-    json_object_set_new(view, "utilisation",
-                        gpu->utilisation < 0 ? json_null() : json_real(gpu->utilisation));
+    add_readings(view, gpu, meters_of_gpu(daemon->meters, index));
     json_object_set_new(view, "problem", json_from_bytes(problem));
     json_object_set_new(view, "drained", view_drain(drains_find(daemon->drains, gpu->uuid)));
     json_object_set_new(view, "links", view_links(monitor_inventory(daemon->monitor), index));

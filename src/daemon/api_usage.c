@@ -32,13 +32,13 @@ static bool read_period(const char *query, int64_t *since, int64_t *until, GErro
 static json_t *view_user(const Daemon *daemon, const LedgerTotals *totals, double all_cost_s)
 {
     return json_pack(
-        "{s:o s:f s:f s:f s:f s:I s:f s:f s:f s:f}", "user",
+        "{s:o s:f s:f s:f s:f s:I s:f s:f s:f s:f s:f}", "user",
         json_from_bytes(user_name(totals->uid)), "charged_gpu_s", totals->cost_s, "share",
         all_cost_s > 0 ? totals->cost_s / all_cost_s : 0, "busy_gpu_s", totals->busy_s,
         "reserved_gpu_s", totals->reserved_s, "jobs_started", (json_int_t)totals->n_started,
         "mean_wait_s", totals->wait_s / (double)MAX(totals->n_started, 1), "longest_wait_s",
         totals->longest_wait_s, "weight", accounts_of(daemon->accounts, totals->uid)->weight,
-        "recent_gpu_s", ledger_usage_s(daemon->ledger, totals->uid));
+        "recent_gpu_s", ledger_usage_s(daemon->ledger, totals->uid), "energy_j", totals->energy_j);
 }
 
 bool api_report_usage(const Call *call, GError **error)

@@ -9,6 +9,7 @@
  *     runner.c             a running job's keeper and page
  *     mover.c              suspending, migrating and restarting
  *     census.c             whose processes are on the GPUs
+ *     meters.c             their demand, load and energy
  */
 #pragma once
 
@@ -27,6 +28,7 @@ typedef struct Predictor Predictor;
 typedef struct Ledger Ledger;
 typedef struct Scheduler Scheduler;
 typedef struct Mover Mover;
+typedef struct Meters Meters;
 typedef struct Cleanup Cleanup;
 typedef struct EndCommands EndCommands;
 typedef struct Server Server;
@@ -47,6 +49,7 @@ typedef struct {
     Scheduler *scheduler;
     Mover *mover;
     Census *census;
+    Meters *meters;
     Drains *drains;
     Predictor *predictor;
     Cleanup *cleanup;

@@ -113,6 +113,7 @@ struct Job {
 
     double gpu_time_s;         /* over all its starts */
     double earlier_gpu_time_s; /* the part from before the latest */
+    double energy_j;           /* its part of its GPUs', over all its starts */
     uint64_t peak_bytes;
     char *warnings[N_WARNING_KINDS];
 

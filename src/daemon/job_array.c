@@ -162,6 +162,7 @@ void job_array_note_end(Job *head, const Job *task)
     JobArray *array = head->array;
 
     head->gpu_time_s += task->gpu_time_s;
+    head->energy_j += task->energy_j;
     head->peak_bytes = MAX(head->peak_bytes, task->peak_bytes);
     if (task->state == JOB_COMPLETED || (array->failed_id && array->failed_id < task->id))
         return;

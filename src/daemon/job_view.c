@@ -6,6 +6,7 @@
 #include "daemon/job_array.h"
 #include "daemon/job_files.h"
 #include "daemon/json_writer.h"
+#include "daemon/meters.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
@@ -107,6 +108,15 @@ static void write_usage(GString *out, const Job *job)
     write_int(out, "restarts", job->n_restarts);
 }
 
+static void write_readings(GString *out, const Daemon *daemon, const Job *job)
+{
+    const JobReading *reading =
+        job->state == JOB_RUNNING ? meters_of_job(daemon->meters, job) : NULL;
+
+    write_real(out, "gpu_demand", reading && reading->knows_demand ? reading->demand : NAN);
+    write_real_or_null(out, "energy_j", job->energy_j);
+}
+
 static double predicted_start_s(const Daemon *daemon, const Job *job)
 {
     return job_is_offered(job) ? schedule_predicted_start_s(daemon, job) : -1;
@@ -162,6 +172,7 @@ void job_view_write(GString *out, const Daemon *daemon, Job *job, const Peer *pe
     write_task(out, job);
     write_request(out, job);
     write_usage(out, job);
+    write_readings(out, daemon, job);
     write_times(out, daemon, job);
     write_prediction(out, daemon, job);
     write_warnings(out, job, peer);

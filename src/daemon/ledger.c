@@ -185,6 +185,11 @@ static void on_tick(evutil_socket_t fd, short events, void *data)
         queue_save_tables(ledger->daemon->queue);
 }
 
+void ledger_add_energy(Ledger *ledger, uid_t uid, double energy_j)
+{
+    totals_at(ledger, uid, job_clock())->energy_j += energy_j;
+}
+
 double ledger_usage_s(const Ledger *ledger, uid_t uid)
 {
     const Score *score = g_hash_table_lookup(ledger->scores, GUINT_TO_POINTER(uid));

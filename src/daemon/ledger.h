@@ -8,7 +8,7 @@
 
 #define LEDGER_PERIOD_S 900
 
-/* All in seconds, summed over GPUs. policy/usage.h says what a job costs. */
+/* Times are in seconds, summed over GPUs. policy/usage.h says what a job costs. */
 typedef struct {
     uid_t uid;
     double cost_s;
@@ -17,6 +17,7 @@ typedef struct {
     int64_t n_started; /* jobs that started for the first time */
     double wait_s;     /* from their submission until then */
     double longest_wait_s;
+    double energy_j;
 } LedgerTotals;
 
 /* Make it before running jobs are adopted, and free it after the queue. */
@@ -25,6 +26,9 @@ void ledger_free(Ledger *ledger);
 
 /* Charges the running jobs up to now. */
 void ledger_meter(Ledger *ledger);
+
+/* Adds energy that the user's jobs have just used. */
+void ledger_add_energy(Ledger *ledger, uid_t uid, double energy_j);
 
 /* Returns the user's decayed usage in GPU-seconds, with running jobs as last metered. */
 double ledger_usage_s(const Ledger *ledger, uid_t uid);

@@ -10,6 +10,8 @@ static const char *const MIGRATIONS[] = {
     "CREATE TABLE usage_tabs ("
     "  job_id INTEGER PRIMARY KEY, reserved_gpus REAL NOT NULL, until REAL NOT NULL,"
     "  cost_s REAL NOT NULL, busy_s REAL NOT NULL, owes_start INTEGER NOT NULL);",
+
+    "ALTER TABLE usage_periods ADD energy_j REAL NOT NULL DEFAULT 0",
 };
 
 static const char GET_SCORES[] = "SELECT uid, gpu_s, at FROM usage_scores";
@@ -19,12 +21,13 @@ static const char GET_TABS[] =
 static const char PUT_TAB[] = "REPLACE INTO usage_tabs VALUES (?,?,?,?,?,?)";
 static const char DELETE_TAB[] = "DELETE FROM usage_tabs WHERE job_id = ?";
 static const char POST[] =
-    "INSERT INTO usage_periods VALUES (?1,?2,?3,?4,?5,?6,?7,?8) ON CONFLICT (period, uid) DO UPDATE"
-    "  SET cost_s = cost_s + ?3, busy_s = busy_s + ?4, reserved_s = reserved_s + ?5,"
-    "  n_started = n_started + ?6, wait_s = wait_s + ?7, longest_wait_s = max(longest_wait_s, ?8)";
+    "INSERT INTO usage_periods VALUES (?1,?2,?3,?4,?5,?6,?7,?8,?9) ON CONFLICT (period, uid)"
+    "  DO UPDATE SET cost_s = cost_s + ?3, busy_s = busy_s + ?4, reserved_s = reserved_s + ?5,"
+    "  n_started = n_started + ?6, wait_s = wait_s + ?7, longest_wait_s = max(longest_wait_s, ?8),"
+    "  energy_j = energy_j + ?9";
 static const char GET_PERIODS[] =
-    "SELECT uid, cost_s, busy_s, reserved_s, n_started, wait_s, longest_wait_s FROM usage_periods"
-    "  WHERE period >= ? AND period < ?";
+    "SELECT uid, cost_s, busy_s, reserved_s, n_started, wait_s, longest_wait_s, energy_j"
+    "  FROM usage_periods WHERE period >= ? AND period < ?";
 
 typedef void RowFunc(Query *row, void *data);
 
@@ -142,7 +145,8 @@ static bool save_postings(Store *store, const Ledger *ledger, GError **error)
                            totals->reserved_s,
                            (double)totals->n_started,
                            totals->wait_s,
-                           totals->longest_wait_s};
+                           totals->longest_wait_s,
+                           totals->energy_j};
 
         if (!write_row(store, POST, posting->period, values, G_N_ELEMENTS(values), error))
             return false;
@@ -192,6 +196,7 @@ static void add_totals(GArray *report, const LedgerTotals *part)
     sum->cost_s += part->cost_s;
     sum->busy_s += part->busy_s;
     sum->reserved_s += part->reserved_s;
+    sum->energy_j += part->energy_j;
     sum->n_started += part->n_started;
     sum->wait_s += part->wait_s;
     sum->longest_wait_s = MAX(sum->longest_wait_s, part->longest_wait_s);
@@ -207,6 +212,7 @@ static void read_period(Query *row, void *report)
         .n_started = sqlite3_column_int64(row, 4),
         .wait_s = sqlite3_column_double(row, 5),
         .longest_wait_s = sqlite3_column_double(row, 6),
+        .energy_j = sqlite3_column_double(row, 7),
     };
 
     add_totals(report, &part);

@@ -18,6 +18,7 @@
 #include "daemon/job_files.h"
 #include "daemon/ledger.h"
 #include "daemon/log_access.h"
+#include "daemon/meters.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
@@ -68,6 +69,7 @@ static void on_gpu_news(void *data)
 
     drains_update(daemon->drains);
     census_take(daemon);
+    meters_read(daemon->meters);
     queue_ask_for_turn(daemon->queue);
     /* Not before, or the first GPU job would be refused for want of GPUs. */
     if (server_open(daemon->server))
@@ -81,6 +83,7 @@ static void on_stop_signal(evutil_socket_t number, short events, void *data)
 
     say("stopping; running jobs go on, and the next daemon adopts them");
     server_close(daemon->server);
+    meters_save_soon(daemon->meters);
     event_base_loopexit(daemon->base, &STOP_DELAY);
 }
 
@@ -118,6 +121,9 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     daemon->ledger = ledger_new(daemon, error);
     if (!daemon->ledger)
         return false;
+    daemon->meters = meters_new(daemon, error);
+    if (!daemon->meters)
+        return false;
     daemon->scheduler = schedule_new(daemon);
     daemon->end_commands = end_commands_new(daemon, error);
     if (!daemon->end_commands)
@@ -151,6 +157,7 @@ static void daemon_clear(Daemon *daemon)
         runner_release_all(daemon);
     g_clear_pointer(&daemon->queue, queue_free);
     g_clear_pointer(&daemon->scheduler, schedule_free);
+    g_clear_pointer(&daemon->meters, meters_free);
     g_clear_pointer(&daemon->ledger, ledger_free);
     g_clear_pointer(&daemon->end_commands, end_commands_free);
     g_clear_pointer(&daemon->cleanup, cleanup_free);

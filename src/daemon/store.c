@@ -34,6 +34,8 @@ static const char *const MIGRATIONS[] = {
     "CREATE TABLE modules (name TEXT PRIMARY KEY, version INTEGER NOT NULL);",
 
     "ALTER TABLE jobs ADD moves TEXT",
+
+    "ALTER TABLE jobs ADD energy_j REAL NOT NULL DEFAULT 0",
 };
 
 struct Store {

@@ -9,6 +9,7 @@
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
 #define TIB (UINT64_C(1) << 40)
+#define JOULES_PER_KWH 3.6e6
 #define MAX_SIZE_BYTES (1024 * TIB)
 #define MAX_DURATION_S (10.0 * 365 * 86400)
 
