@@ -16,12 +16,12 @@
     {                                                                                              \
         return CUDA_ERROR_NOT_SUPPORTED;                                                           \
     }
-#include "cuda/exports.def"
+#include "gpu/cuda_exports.def"
 #undef EXPORT
 
 const Export exports[] = {
 #define EXPORT(name, version) {#name, version, name},
-#include "cuda/exports.def"
+#include "gpu/cuda_exports.def"
 };
 
 const size_t n_exports = sizeof exports / sizeof exports[0];

@@ -22,13 +22,15 @@
 
 /*
  * The body of a wrapper whose @call allocates at least @least_bytes of plain memory, and in fact
- * @bytes. What does not fit is freed again, and tried once more after making room.
+ * @bytes. What does not fit is freed again, and tried once more after making room, and
+ * whenever the cap has been raised for it.
  */
 #define ALLOCATE_PLAIN(least_bytes, bytes, call, free_name)                                        \
     int device = device_current();                                                                 \
     uint64_t known_bytes = (least_bytes) > SIZE_MAX_PACKED_BYTES ? (least_bytes) : 0;              \
                                                                                                    \
-    for (int attempt = 0; attempt < 2; attempt++) {                                                \
+    for (int attempt = 0; attempt < 2 || cap_raise(device, (bytes) + SIZE_PAGE_BYTES);             \
+         attempt++) {                                                                              \
         Charge *charge;                                                                            \
         CUresult result = ledger_charge(device, MEMORY_DEVICE, known_bytes, &charge);              \
                                                                                                    \

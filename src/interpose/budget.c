@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "interpose/hold.h"
 #include "interpose/job.h"
 #include "interpose/measure.h"
 
@@ -38,6 +39,13 @@ uint64_t budget_cap(int device)
     return job_page()->devices[device].cap_bytes;
 }
 
+uint64_t budget_most(int device)
+{
+    uint64_t max_bytes = job_page()->devices[device].max_cap_bytes;
+
+    return max_bytes > 0 ? max_bytes : budget_cap(device);
+}
+
 uint64_t budget_used(int device)
 {
     const Page *page = job_page();
@@ -55,7 +63,7 @@ static bool fits(int device, uint64_t bytes)
     return cap_bytes == 0 || (bytes <= cap_bytes && budget_used(device) <= cap_bytes - bytes);
 }
 
-static bool fits_among_the_living(int device, uint64_t bytes)
+bool budget_has_room(int device, uint64_t bytes)
 {
     if (fits(device, bytes))
         return true;
@@ -65,7 +73,7 @@ static bool fits_among_the_living(int device, uint64_t bytes)
 
 bool budget_is_exceeded(int device)
 {
-    return !fits_among_the_living(device, 0);
+    return !budget_has_room(device, 0);
 }
 
 void budget_charge(int device, MemoryKind kind, uint64_t bytes)
@@ -87,7 +95,7 @@ bool budget_try_charge(int device, MemoryKind kind, uint64_t bytes)
         return true;
     /* The second refusal is the true one: the first may have seen a claim since taken back. */
     for (unsigned n_refusals = 0; n_refusals < 2;) {
-        if (fits_among_the_living(device, bytes)) {
+        if (budget_has_room(device, bytes)) {
             budget_charge(device, kind, bytes);
             if (fits(device, 0))
                 return true;
@@ -120,7 +128,8 @@ void budget_measure(int device)
 {
     Account *account = &accounts[device];
 
-    if (budget_cap(device) == 0)
+    /* In mid-move NVML shows nothing of the process, or shows it on another GPU. */
+    if (budget_most(device) == 0 || hold_is_set())
         return;
     pthread_mutex_lock(&lock);
     uint64_t n_changes = account->n_changes;
@@ -130,7 +139,7 @@ void budget_measure(int device)
 
     pthread_mutex_lock(&lock);
     /* If another thread allocated or freed meanwhile, the two figures are not of one moment. */
-    if (account->n_changes == n_changes) {
+    if (account->n_changes == n_changes && !hold_is_set()) {
         uint64_t charged_bytes = account->bytes[MEMORY_DEVICE];
 
         account->unseen_bytes = held_bytes > charged_bytes ? held_bytes - charged_bytes : 0;

@@ -30,9 +30,13 @@ void budget_note_peak(int device);
 /* Returns 0 for a job without a cap. */
 uint64_t budget_cap(int device);
 
+/* The most that the job could ever hold: its cap, or what that may be raised to. 0 for no end. */
+uint64_t budget_most(int device);
+
 /* What all the job's processes hold, dead ones included until job_reap(). */
 uint64_t budget_used(int device);
 
+bool budget_has_room(int device, uint64_t bytes);
 bool budget_is_exceeded(int device);
 
 /*

@@ -1,10 +1,12 @@
-/* Making room under the cap, and refusing when there is none. */
+/* Making room under the cap, asking for a larger one, and refusing when there is none. */
 #include "interpose/cap.h"
 
 #include "interpose/captures.h"
 #include "interpose/driver.h"
+#include "interpose/hold.h"
 #include "interpose/job.h"
 #include "interpose/pools.h"
+#include "util/futex.h"
 
 #define STREAM_DEADLINE_NS NS_PER_S
 #define STREAM_POLL_NS (200 * NS_PER_US)
@@ -39,11 +41,56 @@ void cap_make_room(int device, CUstream stream)
     budget_measure(device);
 }
 
+static bool could_fit(int device, uint64_t bytes)
+{
+    uint64_t max_bytes = job_page()->devices[device].max_cap_bytes;
+
+    return bytes <= max_bytes && budget_used(device) <= max_bytes - bytes;
+}
+
+bool cap_raise(int device, uint64_t bytes)
+{
+    Page *page = job_page();
+    const PageDevice *terms = &page->devices[device];
+
+    if (terms->max_cap_bytes == 0 || bytes > terms->max_cap_bytes)
+        return false;
+
+    _Atomic uint64_t *wish_bytes = &job_slot()->wish_bytes[device];
+    uint64_t wished_bytes = bytes > 0 ? bytes : 1;
+    uint32_t n_denials = terms->n_denials;
+    Vigil vigil = {0};
+    bool has_room;
+
+    *wish_bytes += wished_bytes;
+    for (;;) {
+        hold_wait();
+
+        uint32_t rung = page->answer_bell;
+
+        has_room = budget_has_room(device, bytes);
+        if (has_room || terms->n_denials != n_denials || !could_fit(device, bytes) ||
+            vigil_is_in_vain(&vigil))
+            break;
+        futex_wait(&page->answer_bell, rung, VIGIL_POLL_NS);
+    }
+    *wish_bytes -= wished_bytes;
+    return has_room;
+}
+
+bool cap_charge_or_raise(int device, MemoryKind kind, uint64_t bytes)
+{
+    while (!budget_try_charge(device, kind, bytes))
+        if (!cap_raise(device, bytes))
+            return false;
+    return true;
+}
+
 CUresult cap_charge(int device, MemoryKind kind, uint64_t bytes)
 {
     budget_measure_if_stale(device);
     if (budget_try_charge(device, kind, bytes))
         return CUDA_SUCCESS;
     cap_make_room(device, NULL);
-    return budget_try_charge(device, kind, bytes) ? CUDA_SUCCESS : cap_refuse();
+    return cap_charge_or_raise(device, kind, bytes) ? CUDA_SUCCESS : cap_refuse();
 }

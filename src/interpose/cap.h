@@ -13,5 +13,14 @@ CUresult cap_charge(int device, MemoryKind kind, uint64_t bytes);
  */
 void cap_make_room(int device, CUstream stream);
 
+/*
+ * For an elastic cap: asks the daemon for room for @bytes more than the job holds, and waits.
+ * Returns whether there is room. The caller holds no lock that the monitor or a move needs.
+ */
+bool cap_raise(int device, uint64_t bytes);
+
+/* Charges @bytes, with cap_raise() if need be. Returns whether it did. */
+bool cap_charge_or_raise(int device, MemoryKind kind, uint64_t bytes);
+
 /* Records a refusal, and returns CUDA_ERROR_OUT_OF_MEMORY. */
 CUresult cap_refuse(void);

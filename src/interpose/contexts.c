@@ -28,7 +28,7 @@ static bool has_outgrown_cap(int device)
         return false;
     pools_settle();
     budget_measure(device);
-    return budget_is_exceeded(device);
+    return budget_is_exceeded(device) && !cap_raise(device, 0);
 }
 
 static void release_context(CUcontext context, int device)
@@ -196,11 +196,13 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value)
 
     CUresult result = CUDA(cuCtxSetLimit, limit, value);
 
-    if (result == CUDA_SUCCESS && has_outgrown_cap(device) && value > old_value) {
+    if (result == CUDA_SUCCESS && value > old_value && has_outgrown_cap(device)) {
         CUDA(cuCtxSetLimit, limit, old_value);
         budget_measure(device);
         return cap_refuse();
     }
+    if (value < old_value)
+        budget_mark_stale();
     return result;
 }
 

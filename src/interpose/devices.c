@@ -11,12 +11,31 @@
 
 /* The device plus two, so that zero is "not asked yet". */
 static _Atomic int known_devices[MAX_ORDINALS];
+static _Atomic CUdevice first_hidden_ordinal; /* 0 for none */
+
+void ordinals_hide_from(CUdevice first_hidden)
+{
+    first_hidden_ordinal = first_hidden;
+}
+
+bool ordinal_is_hidden(CUdevice ordinal)
+{
+    return first_hidden_ordinal > 0 && ordinal >= first_hidden_ordinal;
+}
+
+int ordinals_count(void)
+{
+    int n_real = 0;
+
+    CUDA(cuDeviceGetCount, &n_real);
+    return ordinal_is_hidden(n_real) ? first_hidden_ordinal : n_real;
+}
 
 int device_of_uuid(const char *uuid)
 {
     const Page *page = job_page();
 
-    for (unsigned i = 0; page && i < page->n_devices && i < PAGE_MAX_DEVICES; i++)
+    for (unsigned i = 0; page && i < page_n_devices(page); i++)
         if (strncmp(page->devices[i].uuid, uuid, PAGE_UUID_SIZE) == 0)
             return (int)i;
     return NO_DEVICE;
@@ -35,7 +54,7 @@ static void format_uuid(const CUuuid *uuid, char text[PAGE_UUID_SIZE])
 
 int device_of_ordinal(CUdevice ordinal)
 {
-    if (!job_slot() || ordinal < 0 || ordinal >= MAX_ORDINALS)
+    if (!job_slot() || ordinal < 0 || ordinal >= MAX_ORDINALS || ordinal_is_hidden(ordinal))
         return NO_DEVICE;
     if (!known_devices[ordinal]) {
         CUuuid uuid;
@@ -84,9 +103,8 @@ int device_of_location(const CUmemLocation *location)
 
 CUdevice device_ordinal(int device)
 {
-    int n_ordinals = 0;
+    int n_ordinals = ordinals_count();
 
-    CUDA(cuDeviceGetCount, &n_ordinals);
     for (CUdevice ordinal = 0; ordinal < n_ordinals; ordinal++)
         if (device_of_ordinal(ordinal) == device)
             return ordinal;

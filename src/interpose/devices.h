@@ -4,10 +4,19 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "gpu/cuda_abi.h"
 
 /* Not one of the job's GPUs, not a valid handle, or this process is not in a job. */
 #define NO_DEVICE (-1)
+
+/* From now on the program is shown only the ordinals below @first_hidden. */
+void ordinals_hide_from(CUdevice first_hidden);
+bool ordinal_is_hidden(CUdevice ordinal);
+
+/* How many ordinals the program is shown. */
+int ordinals_count(void);
 
 int device_of_uuid(const char *uuid);
 int device_of_ordinal(CUdevice ordinal);

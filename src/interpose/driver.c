@@ -14,7 +14,7 @@ static const char *const sonames[] = {
     [LIBRARY_NVML] = "libnvidia-ml.so.1",
 };
 
-static atomic_bool is_bound[2];
+static void *_Atomic handles[2]; /* set once a library is bound */
 
 Dlsym *driver_dlsym(void)
 {
@@ -27,7 +27,7 @@ Dlsym *driver_dlsym(void)
 
 static bool bind_library(Library library, int flags)
 {
-    if (is_bound[library])
+    if (handles[library])
         return true;
 
     /* The handle is never closed, so the pointers stay good. */
@@ -45,13 +45,21 @@ static bool bind_library(Library library, int flags)
     /* Programs judge their own lookups by dlerror(), so leave nothing in it. */
     dlerror();
     if (handle)
-        is_bound[library] = true;
+        handles[library] = handle;
     return handle != NULL;
 }
 
 bool driver_bind(Library library)
 {
     return bind_library(library, RTLD_NOLOAD);
+}
+
+void *driver_find(Library library, const char *name)
+{
+    void *found = handles[library] ? driver_dlsym()(handles[library], name) : NULL;
+
+    dlerror();
+    return found;
 }
 
 bool driver_load(Library library)

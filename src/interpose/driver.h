@@ -13,6 +13,12 @@ typedef enum {
     LIBRARY_NVML,
 } Library;
 
+/* The driver's names belong to the trampolines, so a wrapper goes by another in the library. */
+#define RENAME_WRAPPER(name)                                                                       \
+    extern __typeof__(name) name __asm__("wrapped_" #name); // NOLINT(bugprone-macro-parentheses)
+WRAPPED_CUDA_ENTRIES(RENAME_WRAPPER)
+WRAPPED_NVML_ENTRIES(RENAME_WRAPPER)
+
 /* NULL until the library is bound, and for a function that this driver lacks. */
 typedef struct {
 #define DECLARE_POINTER(name) __typeof__(name) *_Atomic name; // NOLINT(bugprone-macro-parentheses)
@@ -27,6 +33,9 @@ bool driver_bind(Library library);
 
 /* Binds @library, and loads it if need be. Returns whether it is bound. */
 bool driver_load(Library library);
+
+/* Returns the function @name of @library if that is bound and has one. It leaves no dlerror(). */
+void *driver_find(Library library, const char *name);
 
 #define DRIVER_CALL(library, missing, name, ...)                                                   \
     (driver.name || (driver_load(library) && driver.name) ? driver.name(__VA_ARGS__) : (missing))

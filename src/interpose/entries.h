@@ -11,6 +11,8 @@
 #define WRAPPED_CUDA_ENTRIES(X) \
     /* lookup.c, init.c */ \
     WITH_V2(X, cuGetProcAddress) X(cuInit) \
+    /* cuda_view.c */ \
+    X(cuDeviceGetCount) X(cuDeviceGetPCIBusId) X(cuDeviceGetByPCIBusId) X(cuDeviceGetAttribute) \
     /* contexts.c */ \
     WITH_V2(X, cuCtxCreate) X(cuCtxCreate_v3) X(cuCtxCreate_v4) \
     WITH_V2(X, cuCtxDestroy) X(cuCtxDetach) X(cuGreenCtxCreate) X(cuGreenCtxDestroy) \
@@ -48,7 +50,7 @@
     X(cuCtxSetCurrent) WITH_V2(X, cuCtxPushCurrent) WITH_V2(X, cuCtxPopCurrent)
 
 #define CALLED_CUDA_ENTRIES(X) \
-    X(cuDeviceGetCount) X(cuDeviceGetUuid) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetLimit) \
+    X(cuDeviceGetUuid) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetLimit) \
     X(cuDevicePrimaryCtxGetState) X(cuStreamGetCtx) X(cuStreamQuery) X(cuStreamIsCapturing) \
     X(cuThreadExchangeStreamCaptureMode) \
     X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) X(cuEventDestroy_v2) \
@@ -58,11 +60,14 @@
 
 #define WRAPPED_NVML_ENTRIES(X) \
     /* report.c */ \
-    WITH_V2(X, nvmlDeviceGetMemoryInfo)
+    WITH_V2(X, nvmlDeviceGetMemoryInfo) \
+    /* nvml_view.c */ \
+    X(nvmlDeviceGetHandleByUUID) X(nvmlDeviceGetHandleByUUIDV) X(nvmlDeviceGetHandleBySerial) \
+    WITH_V2(X, nvmlDeviceGetHandleByPciBusId)
 
 #define CALLED_NVML_ENTRIES(X) \
-    X(nvmlInit_v2) X(nvmlDeviceGetUUID) X(nvmlDeviceGetHandleByUUID) \
-    X(nvmlDeviceGetComputeRunningProcesses_v3)
+    X(nvmlInit_v2) X(nvmlDeviceGetCount_v2) X(nvmlDeviceGetHandleByIndex_v2) \
+    X(nvmlDeviceGetUUID) X(nvmlDeviceGetPciInfo_v3) X(nvmlDeviceGetComputeRunningProcesses_v3)
 
 #define ALL_ENTRIES(X) \
     WRAPPED_CUDA_ENTRIES(X) CALLED_CUDA_ENTRIES(X) WRAPPED_NVML_ENTRIES(X) CALLED_NVML_ENTRIES(X)

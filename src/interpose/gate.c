@@ -10,6 +10,7 @@
 #include "interpose/gate.h"
 
 #include "interpose/captures.h"
+#include "interpose/hold.h"
 #include "interpose/job.h"
 #include "interpose/lanes.h"
 #include "interpose/monitor.h"
@@ -71,6 +72,11 @@ void gate_tell_arbiter(void)
         futex_ring(&page->doorbell);
 }
 
+void gate_forget_wait(void)
+{
+    held_since_ns = 0;
+}
+
 static int64_t backlog_ns(Gate gate)
 {
     return gate_is_tight(gate) ? TIGHT_BACKLOG_NS : OPEN_BACKLOG_NS;
@@ -97,7 +103,7 @@ static int64_t limit_delay_ns(int64_t now_ns)
     Page *page = job_page();
     int64_t delay_ns = -LIMIT_CREDIT_NS;
 
-    for (unsigned i = 0; has_limit() && i < page->n_devices && i < PAGE_MAX_DEVICES; i++)
+    for (unsigned i = 0; has_limit() && i < page_n_devices(page); i++)
         delay_ns = max_ns(delay_ns, device_delay_ns(page, &page->devices[i], now_ns));
     return delay_ns;
 }
@@ -135,6 +141,11 @@ static void wait_for_room(Lane *lane, int64_t now_ns)
     lane_mark(lane, 1);
     lane->n_throttled++;
     for (;; now_ns = clock_now_ns()) {
+        if (hold_is_set()) {
+            hold_wait();
+            started_ns = now_ns = clock_now_ns();
+        }
+
         uint32_t rung = lane->progress_bell;
         int64_t until_ns = backlog_full_until_ns(lane, gate_at(now_ns), now_ns);
 
@@ -182,6 +193,14 @@ static bool wait_for_turn(Lane *lane, int64_t now_ns)
     bool is_waiting = false;
 
     for (int64_t burst_ns = 0;; now_ns = clock_now_ns()) {
+        if (hold_is_set()) {
+            slot->n_waiting -= is_waiting;
+            is_waiting = false;
+            hold_wait();
+            gate_forget_wait();
+            now_ns = clock_now_ns();
+        }
+
         int64_t delay_ns = limit_delay_ns(now_ns);
 
         if (delay_ns > 0)
@@ -212,10 +231,12 @@ static bool wait_for_turn(Lane *lane, int64_t now_ns)
             is_waiting = wants_turn;
             gate_tell_arbiter();
         }
-        if (wants_turn)
+        if (wants_turn) {
             futex_wait(&page->gate, GATE_CLOSED, poll_ns);
-        else
+            monitor_count_wanted(lane->device, now_ns, clock_now_ns());
+        } else {
             clock_sleep_ns(min_ns(delay_ns, poll_ns));
+        }
     }
 }
 

@@ -16,6 +16,9 @@ bool gate_is_tight(Gate gate);
 /* Tells the arbiter that the job has turned idle or active, if it is taking turns. */
 void gate_tell_arbiter(void);
 
+/* Says that the time for which launches have been held so far no longer means anything. */
+void gate_forget_wait(void);
+
 /*
  * Waits until the program may launch into @stream, which is never 0. Returns what to pass to
  * gate_leave() after the launch: NULL if the launch is of no concern.

@@ -117,7 +117,7 @@ static CUresult charge_need(const GraphBytes *need, CUstream stream, GraphBytes 
         if (!budget_try_charge(device, MEMORY_DEVICE, growth_bytes)) {
             cap_make_room(device, stream);
             growth_bytes = pools_graph_growth(device, need->bytes[device]);
-            if (!budget_try_charge(device, MEMORY_DEVICE, growth_bytes)) {
+            if (!cap_charge_or_raise(device, MEMORY_DEVICE, growth_bytes)) {
                 release(charged);
                 return cap_refuse();
             }

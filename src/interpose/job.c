@@ -11,14 +11,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "interpose/hold.h"
+
 static struct {
     /* Over opening the file too: closing any descriptor of it would drop the slot's lock. */
     pthread_mutex_t lock;
     char path[PATH_MAX];
     atomic_bool has_looked;
     Page *_Atomic page;
-    PageSlot *_Atomic slot;
-    int fd; /* holds the slot's lock */
+    PageSlot *_Atomic taken; /* from before CUDA starts */
+    PageSlot *_Atomic slot;  /* the same, once it has */
+    int fd;                  /* holds its lock */
+    _Atomic uint32_t hazards;
     bool is_forked;
 } job = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -45,19 +49,45 @@ __attribute__((constructor)) static void remember_path(void)
         memcpy(job.path, path, strlen(path) + 1);
 }
 
-static void on_fork_in_child(void)
-{
-    job.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    if (job.slot) {
-        close(job.fd);
-        job.slot = NULL;
-        job.is_forked = true;
-    }
-}
-
 static int open_page(void)
 {
     return open(job.path, O_RDWR | O_CLOEXEC);
+}
+
+static void before_fork(void)
+{
+    PageSlot *slot = job.slot;
+
+    while (slot) {
+        hold_outlast(PAGE_HOLD);
+        slot->forking_ns = clock_now_ns();
+        if (job.page->hold != PAGE_HOLD)
+            break;
+        slot->forking_ns = 0;
+    }
+}
+
+/* The descriptor stays open, here and in further children, until they execute or close it. */
+static void show_as_child_of(PageSlot *parent)
+{
+    struct flock lock = page_child_lock((unsigned)(parent - job.page->slots), F_RDLCK);
+    int saved_errno = errno, fd = open_page();
+
+    if (fd < 0 || fcntl(fd, F_OFD_SETLK, &lock) != 0)
+        parent->hazards |= PAGE_HAZARD_FORKED;
+    parent->forking_ns = 0;
+    errno = saved_errno;
+}
+
+static void on_fork_in_child(void)
+{
+    job.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    if (!job.taken)
+        return;
+    show_as_child_of(job.taken);
+    close(job.fd);
+    job.taken = job.slot = NULL;
+    job.is_forked = true;
 }
 
 /* Returns NULL, or why the page cannot be used. */
@@ -75,7 +105,7 @@ static const char *map_page(int fd)
         munmap(page, sizeof(Page));
         return "it is damaged, or from another version of fairslice";
     }
-    pthread_atfork(NULL, NULL, on_fork_in_child);
+    pthread_atfork(before_fork, NULL, on_fork_in_child);
     job.page = page;
     return NULL;
 }
@@ -122,8 +152,10 @@ static void clear_slot(PageSlot *slot)
     slot->active_mask = 0;
     slot->n_waiting = 0;
     slot->stalled_since_ns = 0;
+    slot->hazards = PAGE_HAZARD_STARTING;
+    slot->forking_ns = 0;
     for (unsigned i = 0; i < PAGE_MAX_DEVICES; i++)
-        slot->mem_bytes[i] = 0;
+        slot->mem_bytes[i] = slot->wish_bytes[i] = 0;
     slot->in_use = false;
 }
 
@@ -144,33 +176,84 @@ static int take_slot(Page *page, int fd)
         clear_slot(&page->slots[i]);
         page->slots[i].in_use = true;
         job.fd = fd;
-        job.slot = &page->slots[i];
+        job.taken = &page->slots[i];
         return 0;
     }
     return EAGAIN;
 }
 
-bool job_join(void)
+bool job_take_slot(void)
 {
     Page *page = job_page();
-    int code = 0;
 
-    if (!page || job.slot || job.is_forked)
-        return true;
     pthread_mutex_lock(&job.lock);
-    if (!job.slot) {
-        int fd = open_page();
 
-        code = fd < 0 ? errno : take_slot(page, fd);
-        if (code != 0 && fd >= 0)
-            close(fd);
-    }
+    int fd = open_page(), code = fd < 0 ? errno : take_slot(page, fd);
+
+    if (code != 0 && fd >= 0)
+        close(fd);
     pthread_mutex_unlock(&job.lock);
     if (code == EAGAIN)
         job_warn("a job can have at most %d CUDA processes at one time", PAGE_MAX_SLOTS);
     else if (code != 0)
         job_warn("cannot lock %s: %s", job.path, strerror(code));
     return code == 0;
+}
+
+void job_give_slot_back(void)
+{
+    pthread_mutex_lock(&job.lock);
+    clear_slot(job.taken);
+    job.taken = NULL;
+    close(job.fd);
+    pthread_mutex_unlock(&job.lock);
+}
+
+void job_join(void)
+{
+    job.slot = job.taken;
+    job_report_hazards(0);
+}
+
+void job_report_started(void)
+{
+    job.slot->hazards &= ~(uint32_t)PAGE_HAZARD_STARTING;
+}
+
+void job_report_hazards(uint32_t hazards)
+{
+    job.hazards |= hazards;
+    if (job.slot)
+        job.slot->hazards |= job.hazards;
+}
+
+bool job_is_forked(void)
+{
+    return job.is_forked;
+}
+
+/* Returns a descriptor of the page, or -1, and holds the lock until put_descriptor(). */
+static int get_descriptor(void)
+{
+    pthread_mutex_lock(&job.lock);
+    return job.taken ? job.fd : open_page();
+}
+
+static void put_descriptor(int fd)
+{
+    if (fd >= 0 && !job.taken)
+        close(fd);
+    pthread_mutex_unlock(&job.lock);
+}
+
+bool job_has_daemon(void)
+{
+    struct flock lock = page_daemon_lock(F_WRLCK);
+    int fd = get_descriptor();
+    bool has_daemon = fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+
+    put_descriptor(fd);
+    return has_daemon;
 }
 
 PageSlot *job_slot(void)
@@ -184,19 +267,16 @@ void job_reap(void)
 
     if (!page)
         return;
-    pthread_mutex_lock(&job.lock);
 
-    int fd = job.slot ? job.fd : open_page();
+    int fd = get_descriptor();
 
     for (unsigned i = 0; fd >= 0 && i < page_n_slots(page); i++) {
         PageSlot *slot = &page->slots[i];
 
-        if (slot != job.slot && slot->in_use && lock_slot(fd, i, F_WRLCK)) {
+        if (slot != job.taken && slot->in_use && lock_slot(fd, i, F_WRLCK)) {
             clear_slot(slot);
             lock_slot(fd, i, F_UNLCK);
         }
     }
-    if (fd >= 0 && !job.slot)
-        close(fd);
-    pthread_mutex_unlock(&job.lock);
+    put_descriptor(fd);
 }

@@ -1,46 +1,32 @@
 /*
- * Handing out wrappers to programs that look the driver's functions up at run time.
+ * Handing out trampolines to programs that look the driver's functions up at run time.
  *
  * The real lookup always decides whether a name exists. Its answer is swapped only when it is the
- * very function that a wrapper stands for, so versions and stream variants need no table here.
+ * driver's own function, so versions and stream variants need no table here.
  */
 #include <dlfcn.h>
-#include <string.h>
 
-#include "interpose/driver.h"
 #include "interpose/job.h"
+#include "interpose/routes.h"
 
-typedef struct {
-    const char *name;
-    Library library;
-    void *wrapper;
-    void *_Atomic const *real;
-} Entry;
-
-#define ENTRY(library, name) {#name, library, (void *)(name), (void *_Atomic const *)&driver.name},
-#define CUDA_ENTRY(name) ENTRY(LIBRARY_CUDA, name)
-#define NVML_ENTRY(name) ENTRY(LIBRARY_NVML, name)
-
-static const Entry entries[] = {WRAPPED_CUDA_ENTRIES(CUDA_ENTRY) WRAPPED_NVML_ENTRIES(NVML_ENTRY)};
-
-#define N_ENTRIES (sizeof entries / sizeof entries[0])
-
-/* Sanitizers look strcmp up through dlsym, so it cannot be used on the way there. */
-static bool is_same_name(const char *a, const char *b)
+/* Sanitizers look the string functions up through dlsym, so they cannot be used on the way there.
+ */
+static bool starts_with_word(const char *name, const char *prefix)
 {
-    while (*a && *a == *b)
-        a++, b++;
-    return *a == *b;
+    while (*prefix && *name == *prefix)
+        name++, prefix++;
+    return !*prefix && *name >= 'A' && *name <= 'Z';
 }
 
-static const Entry *find_entry(const char *name)
+static Library library_of(const char *name)
 {
-    if (!name || !((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'v')))
-        return NULL;
-    for (size_t i = 0; i < N_ENTRIES; i++)
-        if (is_same_name(entries[i].name, name))
-            return &entries[i];
-    return NULL;
+    return starts_with_word(name, "cu") ? LIBRARY_CUDA : LIBRARY_NVML;
+}
+
+static bool may_be_routed(const char *name)
+{
+    return name && (starts_with_word(name, "cu") || starts_with_word(name, "nvmlDevice") ||
+                    (starts_with_word(name, "nvml") && routes_find(name) != NO_ROUTE));
 }
 
 /* Looks past the interposer. Failing, it sets dlerror() as the program's own lookup would have. */
@@ -53,7 +39,7 @@ static void *find_next(void *handle, const char *name)
 }
 
 /* Whether the library that holds @caller, or one that it needs, defines @name. */
-static bool is_in_reach_of(const void *caller, const Entry *entry)
+static bool is_in_reach_of(const void *caller, const char *name, const void *trampoline)
 {
     Dl_info info;
     void *handle = dladdr(caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
@@ -61,24 +47,44 @@ static bool is_in_reach_of(const void *caller, const Entry *entry)
     if (!handle)
         return false;
 
-    void *found = driver_dlsym()(handle, entry->name);
+    void *found = driver_dlsym()(handle, name);
 
     dlclose(handle);
-    return found && found != entry->wrapper;
+    return found && found != trampoline;
+}
+
+static void *find_real(const char *name)
+{
+    return driver_bind(library_of(name)) ? driver_find(library_of(name), name) : NULL;
+}
+
+/* Answers for a name that the driver has, and that the program's lookup would have found there. */
+static void *find_trampoline(void *handle, const char *name)
+{
+    bool is_new;
+
+    return routes_to(library_of(name), find_real(name), &is_new);
 }
 
 static void *find_in_handle(void *handle, const char *name)
 {
-    const Entry *entry = find_entry(name);
+    Route route = routes_find(name);
+    void *real = find_real(name), *found = driver_dlsym()(handle, name);
 
-    driver_bind(entry->library);
-
-    void *found = driver_dlsym()(handle, name);
-
-    /* The program's own handle sees the wrapper, whether or not a driver is behind it. */
-    if (found == entry->wrapper)
+    /* The program's own handle sees the trampoline, whether or not a driver is behind it. */
+    if (route != NO_ROUTE && found == routes_trampoline(route))
         return find_next(handle, name) ? found : NULL;
-    return found && found == *entry->real ? entry->wrapper : found;
+    return found && found == real ? find_trampoline(handle, name) : found;
+}
+
+/* For RTLD_DEFAULT and RTLD_NEXT, and a name that the interposer does not export. */
+static Dlsym *route_unlisted(const char *name, const void *caller)
+{
+    void *real = find_real(name), *global = real ? find_next(NULL, name) : NULL;
+    bool is_drivers = real && (global ? global == real : is_in_reach_of(caller, name, NULL));
+
+    dlerror();
+    return is_drivers ? find_trampoline : driver_dlsym();
 }
 
 /* Returns the function that should answer dlsym(@handle, @name). dlsym.S calls it. */
@@ -86,41 +92,38 @@ Dlsym *lookup_route(void *handle, const char *name, const void *caller);
 
 Dlsym *lookup_route(void *handle, const char *name, const void *caller)
 {
-    const Entry *entry = find_entry(name);
-
-    if (!entry)
+    if (!may_be_routed(name))
         return driver_dlsym();
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
         return find_in_handle;
 
-    /* An exported wrapper must not make a driver seem to be there. */
-    bool exists = (handle == RTLD_DEFAULT && driver_dlsym()(handle, name) != entry->wrapper) ||
-                  find_next(handle, name) || is_in_reach_of(caller, entry);
+    Route route = routes_find(name);
+
+    if (route == NO_ROUTE)
+        return route_unlisted(name, caller);
+
+    /* An exported trampoline must not make a function seem to be there. */
+    void *trampoline = routes_trampoline(route);
+    bool exists = (handle == RTLD_DEFAULT && driver_dlsym()(handle, name) != trampoline) ||
+                  find_next(handle, name) || is_in_reach_of(caller, name, trampoline);
 
     dlerror();
     return exists ? driver_dlsym() : find_next;
 }
 
-static void swap_for_wrapper(const char *base_name, void **function)
+static void swap_for_trampoline(const char *base_name, void **function)
 {
-    bool should_be_wrapped = false;
+    bool is_new;
 
     if (!base_name || !function || !*function)
         return;
 
-    size_t length = strlen(base_name);
+    void *real = *function;
 
-    for (size_t i = 0; i < N_ENTRIES; i++) {
-        const Entry *entry = &entries[i];
+    *function = routes_to(LIBRARY_CUDA, real, &is_new);
 
-        if (*function == *entry->real || *function == entry->wrapper) {
-            *function = entry->wrapper;
-            return;
-        }
-        should_be_wrapped |= strncmp(entry->name, base_name, length) == 0 && !entry->name[length];
-    }
-
-    Page *page = should_be_wrapped ? job_page() : NULL;
+    bool escapes = is_new && (*function == real || routes_is_wrapped(base_name));
+    Page *page = escapes ? job_page() : NULL;
 
     if (page && page->n_unknown_entries++ == 0)
         job_warn("this driver has a form of %s that fairslice does not know, so the job may "
@@ -133,7 +136,7 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
     CUresult result = CUDA(cuGetProcAddress, name, function, version, flags);
 
     if (result == CUDA_SUCCESS)
-        swap_for_wrapper(name, function);
+        swap_for_trampoline(name, function);
     return result;
 }
 
@@ -143,7 +146,7 @@ CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuu
     CUresult result = CUDA(cuGetProcAddress_v2, name, function, version, flags, status);
 
     if (result == CUDA_SUCCESS)
-        swap_for_wrapper(name, function);
+        swap_for_trampoline(name, function);
     return result;
 }
 

@@ -9,23 +9,65 @@ typedef struct {
     unsigned devices[PAGE_MAX_DEVICES];
 } Choice;
 
-static unsigned count_devices(const Page *page)
-{
-    return page->n_devices < PAGE_MAX_DEVICES ? page->n_devices : PAGE_MAX_DEVICES;
-}
-
 static int device_with_index(const Page *page, unsigned long index)
 {
-    for (unsigned i = 0; i < count_devices(page); i++)
+    for (unsigned i = 0; i < page_n_devices(page); i++)
         if (page->devices[i].index == index)
             return (int)i;
+    return -1;
+}
+
+static int device_now_at(const Page *page, unsigned long index)
+{
+    for (unsigned i = 0; i < page_n_devices(page); i++)
+        if (page->devices[i].present_index == index)
+            return (int)i;
+    return -1;
+}
+
+unsigned mask_true_index(const Page *page, unsigned shown_index)
+{
+    int device = device_with_index(page, shown_index);
+    unsigned index = shown_index;
+
+    if (device >= 0)
+        return page->devices[device].present_index;
+    /* Bounded, since a page that is read in mid-move can hold anything. */
+    for (unsigned i = 0; i < PAGE_MAX_DEVICES && (device = device_now_at(page, index)) >= 0; i++)
+        index = page->devices[device].index;
+    return index;
+}
+
+unsigned mask_shown_index(const Page *page, unsigned true_index)
+{
+    int device = device_now_at(page, true_index);
+    unsigned index = true_index;
+
+    if (device >= 0)
+        return page->devices[device].index;
+    for (unsigned i = 0; i < PAGE_MAX_DEVICES && (device = device_with_index(page, index)) >= 0;
+         i++)
+        index = page->devices[device].present_index;
+    return index;
+}
+
+int mask_device_with_uuid(const Page *page, const char *uuid, size_t length)
+{
+    for (unsigned age = 0; uuid[0] && age <= PAGE_MAX_FORMER; age++) {
+        for (unsigned i = 0; i < page_n_devices(page); i++) {
+            const PageDevice *device = &page->devices[i];
+
+            if (strncmp(age ? device->former_uuids[age - 1] : device->uuid, uuid, length) == 0)
+                return (int)i;
+        }
+    }
     return -1;
 }
 
 /* The numbers below the job's count that name none of its GPUs go to its GPUs above that count. */
 static int device_with_number(const Page *page, unsigned long number)
 {
-    unsigned n_devices = count_devices(page), n_before = 0;
+    unsigned n_devices = page_n_devices(page), n_before = 0;
 
     if (number >= n_devices || device_with_index(page, number) >= 0)
         return device_with_index(page, number);
@@ -42,11 +84,9 @@ static int find_device(const Page *page, const char *word, size_t length)
 {
     if (strspn(word, "0123456789") == length)
         return device_with_number(page, strtoul(word, NULL, 10));
-    for (unsigned i = 0; i < count_devices(page); i++)
-        if (length > strlen("GPU-") && length < PAGE_UUID_SIZE &&
-            strncmp(page->devices[i].uuid, word, length) == 0)
-            return (int)i;
-    return -1;
+    if (length <= strlen("GPU-") || length >= PAGE_UUID_SIZE)
+        return -1;
+    return mask_device_with_uuid(page, word, length);
 }
 
 static void choose(const Page *page, const char *mask, Choice *choice)
@@ -72,18 +112,18 @@ static bool names_a_gpu(const char *mask)
     return (*mask >= '0' && *mask <= '9') || strncmp(mask, "GPU-", strlen("GPU-")) == 0;
 }
 
-void mask_translate(const Page *page, const char *mask, char uuids[MASK_SIZE])
+unsigned mask_translate(const Page *page, const char *mask, char uuids[MASK_SIZE])
 {
     Choice choice = {0};
     char *end = uuids;
 
     *end = '\0';
     if (mask && !names_a_gpu(mask))
-        return;
+        return 0;
     if (mask)
         choose(page, mask, &choice);
     if (choice.n_devices == 0)
-        for (; choice.n_devices < count_devices(page); choice.n_devices++)
+        for (; choice.n_devices < page_n_devices(page); choice.n_devices++)
             choice.devices[choice.n_devices] = choice.n_devices;
     for (unsigned i = 0; i < choice.n_devices; i++) {
         const char *uuid = page->devices[choice.devices[i]].uuid;
@@ -93,4 +133,18 @@ void mask_translate(const Page *page, const char *mask, char uuids[MASK_SIZE])
         end = mempcpy(end, uuid, strnlen(uuid, PAGE_UUID_SIZE));
     }
     *end = '\0';
+    return choice.n_devices;
+}
+
+bool mask_add(char uuids[MASK_SIZE], const char *uuid)
+{
+    size_t length = strlen(uuids);
+
+    if (strstr(uuids, uuid))
+        return true;
+    if (length + strlen(uuid) + 2 > MASK_SIZE)
+        return false;
+    uuids[length] = ',';
+    memcpy(uuids + length + 1, uuid, strlen(uuid) + 1);
+    return true;
 }

@@ -4,31 +4,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "interpose/driver.h"
-#include "interpose/job.h"
+#include "interpose/nvml_view.h"
 
 #define MAX_PROCESSES 1024
-
-static bool start_nvml(void)
-{
-    static _Atomic enum {
-        UNTRIED,
-        WORKING,
-        BROKEN
-    } state;
-
-    /* NVML counts its users, so the program's own nvmlShutdown leaves it running. */
-    if (state == UNTRIED)
-        state = NVML(nvmlInit_v2) == NVML_SUCCESS ? WORKING : BROKEN;
-    return state == WORKING;
-}
 
 uint64_t measure_own_memory(int device)
 {
     nvmlDevice_t gpu;
 
-    if (!start_nvml() ||
-        NVML(nvmlDeviceGetHandleByUUID, job_page()->devices[device].uuid, &gpu) != NVML_SUCCESS)
+    if (!nvml_view_card(device, &gpu))
         return 0;
 
     unsigned n_processes = MAX_PROCESSES, pid = (unsigned)getpid();

@@ -11,6 +11,7 @@
 #include "interpose/captures.h"
 #include "interpose/driver.h"
 #include "interpose/gate.h"
+#include "interpose/hold.h"
 #include "interpose/job.h"
 #include "interpose/lanes.h"
 #include "util/futex.h"
@@ -24,6 +25,8 @@
 #define MAX_ALONE_INTERVAL_NS (20 * NS_PER_MS)
 
 #define IDLE_BEFORE_SLEEP_NS (20 * NS_PER_MS)
+/* After a longer silence the process was stopped or locked, and what it did is unknown. */
+#define MAX_ELAPSED_NS NS_PER_S
 #define EXIT_DEADLINE_NS NS_PER_S
 #define OTHER_CONTEXT_DEADLINE_NS (50 * NS_PER_MS)
 
@@ -82,15 +85,33 @@ static Look look(int64_t elapsed_ns, int64_t now_ns)
     return found;
 }
 
-static void count_gpu_time(PageDevice *device, int64_t from_ns, int64_t now_ns)
+/* Adds the part of a span to @total_ns that no process has counted yet. */
+static void count_once(_Atomic int64_t *total_ns, _Atomic int64_t *until_ns, int64_t from_ns,
+                       int64_t now_ns)
 {
-    int64_t counted_ns = device->counted_until_ns;
+    int64_t counted_ns = *until_ns;
 
-    while (counted_ns < now_ns &&
-           !atomic_compare_exchange_weak(&device->counted_until_ns, &counted_ns, now_ns))
+    while (counted_ns < now_ns && !atomic_compare_exchange_weak(until_ns, &counted_ns, now_ns))
         continue;
-    if (counted_ns < now_ns)
-        device->busy_ns += now_ns - (counted_ns > from_ns ? counted_ns : from_ns);
+    if (counted_ns < now_ns && now_ns - from_ns <= MAX_ELAPSED_NS)
+        *total_ns += now_ns - max_ns(counted_ns, from_ns);
+}
+
+void monitor_count_wanted(int device, int64_t from_ns, int64_t now_ns)
+{
+    PageDevice *clocks = &job_page()->devices[device];
+
+    count_once(&clocks->wanted_ns, &clocks->wanted_until_ns, from_ns, now_ns);
+}
+
+static void count_busy(uint32_t busy_mask, int64_t from_ns, int64_t now_ns)
+{
+    for (uint32_t rest = busy_mask; rest; rest &= rest - 1) {
+        PageDevice *clocks = &job_page()->devices[__builtin_ctz(rest)];
+
+        count_once(&clocks->busy_ns, &clocks->counted_until_ns, from_ns, now_ns);
+        monitor_count_wanted(__builtin_ctz(rest), from_ns, now_ns);
+    }
 }
 
 static void publish(PageSlot *slot, const Look *found)
@@ -144,10 +165,20 @@ static void sleep_until_launch(bool is_alone, int64_t now_ns)
         futex_wait(&state, MONITOR_ASLEEP, 60 * NS_PER_S);
 }
 
+/* The driver would keep a look waiting for as long as the process is locked. */
+static void sit_out_hold(void)
+{
+    _Atomic uint32_t *hold = &job_page()->hold;
+
+    publish(job_slot(), &(Look){0});
+    for (uint32_t seen; (seen = *hold) >= PAGE_HOLD;)
+        futex_wait(hold, seen, 60 * NS_PER_S);
+    gate_forget_wait();
+}
+
 static void *watch(void *unused)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    Page *page = job_page();
     int64_t looked_ns = clock_now_ns(), active_ns = looked_ns, epoch_ns = looked_ns;
     int64_t open_ns = looked_ns, busy_ns = 0;
     unsigned seed = (unsigned)looked_ns;
@@ -161,14 +192,22 @@ static void *watch(void *unused)
         int64_t interval_ns = mean_interval_ns(gate_at(looked_ns), looked_ns - open_ns, busy_ns);
 
         clock_sleep_ns(interval_ns / 2 + rand_r(&seed) % interval_ns);
+        if (hold_is_set()) {
+            sit_out_hold();
+            looked_ns = active_ns = open_ns = clock_now_ns();
+            continue;
+        }
 
         int64_t now_ns = clock_now_ns();
+
+        if (now_ns - looked_ns > MAX_ELAPSED_NS)
+            looked_ns = now_ns;
+
         Look found = look(now_ns - looked_ns, now_ns);
         Gate gate = gate_at(now_ns);
         bool is_alone = gate_is_unwatched(gate);
 
-        for (uint32_t rest = found.busy_mask; rest; rest &= rest - 1)
-            count_gpu_time(&page->devices[__builtin_ctz(rest)], looked_ns, now_ns);
+        count_busy(found.busy_mask, looked_ns, now_ns);
         publish(job_slot(), &found);
         busy_ns += found.busy_mask ? now_ns - looked_ns : 0;
         looked_ns = now_ns;

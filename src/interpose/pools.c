@@ -141,19 +141,16 @@ unsigned pools_n_graph_trims(void)
     return n_graph_trims;
 }
 
-/* Returns the device that @handle draws on, or NO_DEVICE for a pool of host memory. */
-static int device_of_pool(CUmemoryPool handle)
+int pools_device(CUmemoryPool handle)
 {
-    int n_ordinals = 0;
-
     pthread_mutex_lock(&lock);
     const Pool *pool = handle ? find_pool(handle, NO_DEVICE) : NULL;
     int device = pool ? pool->device : NO_DEVICE;
     pthread_mutex_unlock(&lock);
 
     /* Only a default pool is not seen when it is made. */
-    if (!pool)
-        CUDA(cuDeviceGetCount, &n_ordinals);
+    int n_ordinals = pool ? 0 : ordinals_count();
+
     for (CUdevice ordinal = 0; ordinal < n_ordinals; ordinal++) {
         CUmemoryPool default_pool = NULL;
 
@@ -164,15 +161,19 @@ static int device_of_pool(CUmemoryPool handle)
     return device;
 }
 
-/* Allocates if that keeps the job within its cap, and otherwise sets *@is_refused. */
+/*
+ * Allocates if that keeps the job within its cap, and otherwise sets *@is_refused. On the last try
+ * it asks for a larger cap first.
+ */
 static CUresult try_allocate(CUdeviceptr *address, size_t bytes, CUmemoryPool handle, int device,
-                             CUstream stream, bool *is_refused)
+                             CUstream stream, bool is_last_try, bool *is_refused)
 {
     uint64_t growth_bytes = growth_for(handle, device, bytes);
 
     if (growth_bytes > 0)
         budget_measure_if_stale(device);
-    *is_refused = !budget_try_charge(device, MEMORY_DEVICE, growth_bytes);
+    *is_refused = is_last_try ? !cap_charge_or_raise(device, MEMORY_DEVICE, growth_bytes)
+                              : !budget_try_charge(device, MEMORY_DEVICE, growth_bytes);
     if (*is_refused)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
@@ -190,7 +191,7 @@ static CUresult try_allocate(CUdeviceptr *address, size_t bytes, CUmemoryPool ha
 
     if (result != CUDA_SUCCESS || !has_grown)
         return result;
-    *is_refused = budget_is_exceeded(device);
+    *is_refused = budget_is_exceeded(device) && !(is_last_try && cap_raise(device, 0));
     if (*is_refused) {
         CUDA(cuMemFreeAsync, *address, stream);
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -204,11 +205,12 @@ static CUresult allocate(CUdeviceptr *address, size_t bytes, CUmemoryPool handle
 {
     for (int attempt = 0; attempt < 2; attempt++) {
         bool is_refused;
-        CUresult result = try_allocate(address, bytes, handle, device, stream, &is_refused);
+        CUresult result =
+            try_allocate(address, bytes, handle, device, stream, attempt == 1, &is_refused);
 
         if (!is_refused)
             return result;
-        cap_make_room(device, bytes < budget_cap(device) ? stream : NULL);
+        cap_make_room(device, bytes < budget_most(device) ? stream : NULL);
     }
     return cap_refuse();
 }
@@ -234,7 +236,7 @@ static CUmemoryPool pool_of_stream(CUstream stream)
     {                                                                                              \
         CUstream named = stream_named(stream, default_stream);                                     \
         CUmemoryPool handle = allocates_now(named) ? pool_of_stream(named) : NULL;                 \
-        int device = handle ? device_of_pool(handle) : NO_DEVICE;                                  \
+        int device = handle ? pools_device(handle) : NO_DEVICE;                                    \
                                                                                                    \
         return device == NO_DEVICE ? CUDA(name, address, bytes, stream)                            \
                                    : allocate(address, bytes, handle, device, named);              \
@@ -244,7 +246,7 @@ static CUmemoryPool pool_of_stream(CUstream stream)
     CUresult name(CUdeviceptr *address, size_t bytes, CUmemoryPool handle, CUstream stream)        \
     {                                                                                              \
         CUstream named = stream_named(stream, default_stream);                                     \
-        int device = allocates_now(named) ? device_of_pool(handle) : NO_DEVICE;                    \
+        int device = allocates_now(named) ? pools_device(handle) : NO_DEVICE;                      \
                                                                                                    \
         return device == NO_DEVICE ? CUDA(name, address, bytes, handle, stream)                    \
                                    : allocate(address, bytes, handle, device, named);              \

@@ -14,6 +14,9 @@ void pools_settle(void);
 /* The same, after a call that can shrink a pool. Returns that call's @result. */
 CUresult pools_settled(CUresult result);
 
+/* Returns the device that @handle draws on, or NO_DEVICE for a pool of host memory. */
+int pools_device(CUmemoryPool handle);
+
 /* Has the pools on @device give back what they hold unused. */
 void pools_trim(int device);
 

@@ -2,6 +2,8 @@
  * Wrappers for virtual memory management. Memory from cuMemCreate lives, and stays charged, until
  * its last handle is released and its last mapping is gone.
  */
+#include "interpose/virtual_memory.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -137,6 +139,15 @@ static bool overlaps(const TableNode *node, const void *data)
 
     return node->key < range->start + range->bytes &&
            range->start < node->key + ((const Reference *)node)->bytes;
+}
+
+int virtual_memory_device(CUdeviceptr address)
+{
+    pthread_mutex_lock(&lock);
+    const Reference *mapping = table_find(&mappings, address);
+    int device = mapping ? mapping->memory->device : NO_DEVICE;
+    pthread_mutex_unlock(&lock);
+    return device;
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size)

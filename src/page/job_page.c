@@ -67,8 +67,13 @@ static JobPage *fail(const char *action, const char *path, int code, GError **er
 static void write_gpu(PageDevice *device, const PageGpu *gpu)
 {
     if (strncmp(device->uuid, gpu->uuid, PAGE_UUID_SIZE) != 0) {
-        memmove(device->former_uuids[1], device->former_uuids[0],
-                sizeof device->former_uuids - PAGE_UUID_SIZE);
+        unsigned n_kept = 0;
+
+        /* Going to and fro must not push out the GPUs that it was on before that. */
+        while (n_kept < PAGE_MAX_FORMER - 1 &&
+               strncmp(device->former_uuids[n_kept], gpu->uuid, PAGE_UUID_SIZE) != 0)
+            n_kept++;
+        memmove(&device->former_uuids[1], device->former_uuids, (size_t)n_kept * PAGE_UUID_SIZE);
         memcpy(device->former_uuids[0], device->uuid, PAGE_UUID_SIZE);
         g_strlcpy(device->uuid, gpu->uuid, PAGE_UUID_SIZE);
     }

@@ -133,6 +133,13 @@ typedef struct {
     PageSlot slots[PAGE_MAX_SLOTS];
 } Page;
 
+static inline unsigned page_n_devices(const Page *page)
+{
+    unsigned n_devices = page->n_devices;
+
+    return n_devices < PAGE_MAX_DEVICES ? n_devices : PAGE_MAX_DEVICES;
+}
+
 static inline unsigned page_n_slots(const Page *page)
 {
     unsigned n_slots = page->n_slots;

@@ -69,15 +69,23 @@ def test_every_symbol_of_the_real_driver_resolves_as_without_us(nvidia, init):
     interposed = output_of(argv, [INTERPOSER], names)
 
     wrapped = wrapped_symbols(output_of(argv, [], names), interposed)
-    assert wrapped == exports(driver) & exports(INTERPOSER)
+    assert wrapped == {name for name in exports(driver) if re.match(r"cu[A-Z]", name)}
     assert {"cuLaunchKernel_ptsz", "cuMemAlloc_v2", "cuGetProcAddress"} <= wrapped
     assert_all_wrapped(interposed)
 
 
 def test_every_form_of_a_wrapped_function_is_wrapped(nvidia):
-    ours = exports(INTERPOSER)
+    symbols = "\n".join(output_of(["nm", INTERPOSER]))
+    ours = set(re.findall(r"wrapped_(cu\w+)$", symbols, re.M))
     theirs = exports(nvidia / "cuda-compat/libcuda.so.1")
+    assert {name for name in theirs if TAKES_MEMORY_OR_TIME.match(name)} <= ours
     assert {name for name in theirs if name.split("_")[0] in ours} <= ours
+
+
+def test_every_nvml_function_that_takes_a_device_is_exported(conda_env):
+    header = next(conda_env("cuda13").glob("targets/*/include/nvml.h")).read_text()
+    theirs = set(re.findall(r"DECLDIR (\w+)\((?:const )?nvmlDevice_t ", header))
+    assert len(theirs) > 200 and theirs <= exports(INTERPOSER)
 
 
 @pytest.mark.parametrize("linking", ["shared", "static"])
@@ -140,7 +148,7 @@ def test_is_inert_in_a_program_without_cuda():
     assert "Threads:\t1" in lines and lines[-3:] == ["0", "1", "2"]
 
 
-def test_exports_nothing_but_wrappers():
+def test_exports_nothing_but_the_drivers_names():
     others = {name for name in exports(INTERPOSER) if not re.match(r"(cu|nvml)[A-Z]", name)}
     assert others == {"dlsym", "__asan_default_options"}
 
