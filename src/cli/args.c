@@ -37,6 +37,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case OPTION_JSON:
         args->json = true;
         return 0;
+    case OPTION_TO:
+        args->to = value;
+        return 0;
+    case OPTION_RESET:
+        args->reset = true;
+        return 0;
     case 'a':
         args->all = true;
         return 0;

@@ -9,6 +9,8 @@
 #include "cli/endpoint.h"
 
 #define OPTION_JSON 0x100
+#define OPTION_TO 0x1f0
+#define OPTION_RESET 0x1f1
 #define ARGP_JSON                                                                                  \
     {                                                                                              \
         "json", OPTION_JSON, NULL, 0, "Print JSON", 0                                              \
@@ -22,11 +24,13 @@ typedef enum {
 
 typedef struct {
     IdCount id_count;
-    GArray *ids;   /* int64_t */
-    GArray *tasks; /* int64_t: for each id, the 4 of "123_4", or -1 */
-    bool json;     /* OPTION_JSON */
-    bool all;      /* 'a' */
-    bool follow;   /* 'f' */
+    GArray *ids;    /* int64_t */
+    GArray *tasks;  /* int64_t: for each id, the 4 of "123_4", or -1 */
+    bool json;      /* OPTION_JSON */
+    bool all;       /* 'a' */
+    bool follow;    /* 'f' */
+    bool reset;     /* OPTION_RESET */
+    const char *to; /* OPTION_TO */
 } Args;
 
 /* Like argp, this exits after --help or a wrong call. @options may be NULL. */

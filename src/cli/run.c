@@ -24,6 +24,7 @@ typedef struct {
     Follower follower; /* of that job, or of the present task */
     Tail tail;
     char *told_reason;
+    bool was_suspended;
     int n_signals_passed;
 } Session;
 
@@ -69,16 +70,20 @@ static bool pass_on_signals(Session *session, GError **error)
 static void tell_of_waiting(Session *session)
 {
     const json_t *job = session->follower.job;
-    const char *reason = job_is_in_state(job, "pending") || job_is_in_state(job, "held")
-                             ? json_get_string(job, "reason")
-                             : NULL;
+    bool is_suspended = job_is_in_state(job, "suspended");
+    const char *reason =
+        is_suspended || job_is_in_state(job, "pending") || job_is_in_state(job, "held")
+            ? json_get_string(job, "reason")
+            : NULL;
 
     if (g_strcmp0(reason, session->told_reason) == 0)
         return;
     if (reason)
-        say("job %s is queued: %s", job_id_text(job).text, reason);
+        say("job %s is %s: %s", job_id_text(job).text, is_suspended ? "suspended" : "queued",
+            reason);
     else if (json_has(job, "started_at"))
-        say("job %s has started", job_id_text(job).text);
+        say("job %s %s", job_id_text(job).text, session->was_suspended ? "goes on" : "has started");
+    session->was_suspended = is_suspended;
     g_free(session->told_reason);
     session->told_reason = g_strdup(reason);
 }

@@ -10,6 +10,7 @@
 #include "util/error.h"
 #include "util/text.h"
 
+#define MAX_MOVES_SHOWN 20
 #define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@%"
 
 static const char DOC[] = "Describe one job: its state and why, what it asked for, what it used.";
@@ -120,7 +121,7 @@ static void show_terms(const json_t *job)
     if (json_is_true(json_object_get(job, "restartable")))
         line("Restartable", "yes");
     if (json_is_true(json_object_get(job, "no_move")))
-        line("Movable", "no");
+        line("Movable", "only by hand");
 }
 
 static void show_array(const json_t *job)
@@ -201,6 +202,35 @@ static void show_prediction(const json_t *job)
         line("Predicted", "%s, from %s", total.text, basis);
 }
 
+static void show_move(const json_t *move)
+{
+    g_autofree char *from = join_numbers(json_object_get(move, "from"));
+    g_autofree char *to = join_numbers(json_object_get(move, "to"));
+    g_autoptr(GDateTime) began =
+        g_date_time_new_from_unix_local((int64_t)json_get_number(move, "began_at"));
+    g_autofree char *when = began ? g_date_time_format(began, "%F %T") : g_strdup("");
+    g_autoptr(GString) text = g_string_new(json_get_string(move, "way"));
+    const char *failure = json_get_string(move, "failure");
+
+    if (g_strcmp0(text->str, "resume") != 0)
+        g_string_append_printf(text, " from GPU %s", from);
+    if (!failure && json_array_size(json_object_get(move, "to")) > 0)
+        g_string_append_printf(text, " to GPU %s", to);
+    line("Move", "%s %s in %.1f s: %s%s%s", when, text->str, json_get_number(move, "cost_s"),
+         json_get_string(move, "reason"), failure ? "; it failed: " : "", failure ? failure : "");
+}
+
+static void show_moves(const json_t *job)
+{
+    const json_t *moves = json_object_get(job, "moves");
+    size_t n_moves = json_array_size(moves), first = n_moves - MIN(n_moves, MAX_MOVES_SHOWN);
+
+    if (first > 0)
+        line("Moves", "%zu before these, which --json lists", first);
+    for (size_t i = first; i < n_moves; i++)
+        show_move(json_array_get(moves, i));
+}
+
 static void show_job(const json_t *job)
 {
     const json_t *warnings = json_object_get(job, "warnings");
@@ -223,6 +253,7 @@ static void show_job(const json_t *job)
     forecast_line("Ends", job, "predicted_remaining_s");
     show_usage(job);
     show_prediction(job);
+    show_moves(job);
     for (size_t i = 0; i < json_array_size(warnings); i++)
         text_line("Warning", json_array_get(warnings, i));
 }

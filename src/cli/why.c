@@ -130,6 +130,25 @@ static void tell_prospects(const json_t *why)
     }
 }
 
+static void tell_ways(const json_t *ways)
+{
+    static const char *const WAYS[][2] = {
+        {"suspend", "suspended"}, {"migrate", "migrated"}, {"restart", "restarted"}};
+
+    for (size_t i = 0; json_is_object(ways) && i < G_N_ELEMENTS(WAYS); i++) {
+        const json_t *way = json_object_get(ways, WAYS[i][0]);
+        const char *why_not = json_get_string(way, "why_not");
+
+        if (!why_not)
+            tell("It can be %s, at a cost of about %.1f s.", WAYS[i][1],
+                 json_get_number(way, "cost_s"));
+        else if (json_is_true(json_object_get(way, "by_hand")))
+            tell("It can be %s only by hand: %s.", WAYS[i][1], why_not);
+        else
+            tell("It cannot be %s: %s.", WAYS[i][1], why_not);
+    }
+}
+
 /* The answer about an array is that of a task, so its id may differ from @asked_id. */
 static void tell_why(const json_t *why, int64_t asked_id)
 {
@@ -146,6 +165,14 @@ static void tell_why(const json_t *why, int64_t asked_id)
     } else if (job_is_in_state(why, "running")) {
         tell("Job %s is running, on %s.", name, gpus);
         tell("It waited for %s, has run for %s, and %s.", waited.text, ran.text, end);
+        if (reason)
+            tell("Just now: %s.", reason);
+        tell_ways(json_object_get(why, "ways"));
+    } else if (job_is_in_state(why, "suspended")) {
+        tell("Job %s is suspended, after running for %s%s%s.", name, ran.text, reason ? ": " : "",
+             reason ? reason : "");
+        if (json_is_true(json_object_get(why, "is_eligible")))
+            tell_prospects(why);
     } else {
         tell("Job %s has been %s for %s: %s.", name, state, waited.text, reason ? reason : state);
         if (json_is_true(json_object_get(why, "is_eligible")))

@@ -20,6 +20,15 @@ Handler api_interrupt_job;
 Handler api_hold_job;
 Handler api_release_job;
 
+/* api_move.c */
+Handler api_suspend_job;
+Handler api_resume_job;
+Handler api_migrate_job;
+
+/* api_doctor.c */
+Handler api_examine;
+Handler api_reset_proof;
+
 /* api_update.c */
 Handler api_update_job;
 

@@ -1,5 +1,5 @@
 /* POST /v1/drain, /v1/undrain and /v1/reload, which are for administrators. */
-#include "daemon/api.h"
+#include "daemon/api_common.h"
 
 #include <event2/buffer.h>
 #include <string.h>
@@ -10,17 +10,6 @@
 
 #define MAX_REASON_BYTES 200
 
-static bool check_is_admin(const Call *call, const char *action, GError **error)
-{
-    const char *group = call->daemon->config->admin_group;
-
-    if (call->peer.is_admin)
-        return true;
-    if (group)
-        return fail(error, ERROR_DENIED, "only root and the group %s can %s", group, action);
-    return fail(error, ERROR_DENIED, "only root can %s, as no admin_group is set", action);
-}
-
 static json_t *read_body(const Call *call)
 {
     struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
@@ -30,28 +19,18 @@ static json_t *read_body(const Call *call)
                       JSON_REJECT_DUPLICATES, NULL);
 }
 
-/* @name is an index or a UUID. */
 static const Gpu *find_gpu(const Call *call, const char *name, GError **error)
 {
-    const Inventory *inventory = monitor_inventory(call->daemon->monitor);
-    int found = inventory_find(inventory, name);
-    guint64 index = 0;
+    int index = api_find_gpu(call, name, error);
 
-    if (found >= 0)
-        return &inventory->gpus[found];
-    if (g_ascii_string_to_unsigned(name, 10, 0, INVENTORY_MAX_GPUS, &index, NULL) &&
-        index < inventory->n_gpus)
-        return &inventory->gpus[index];
-    error_set(error, ERROR_NOT_FOUND,
-              "there is no GPU '%.100s'; give an index or a UUID from 'fairslice gpus'", name);
-    return NULL;
+    return index < 0 ? NULL : &monitor_inventory(call->daemon->monitor)->gpus[index];
 }
 
 bool api_drain_gpu(const Call *call, GError **error)
 {
     const char *user = user_name(call->peer.credentials.uid), *name = NULL, *reason = NULL;
 
-    if (!check_is_admin(call, "drain a GPU", error))
+    if (!api_check_is_admin(call, "drain a GPU", error))
         return false;
 
     g_autoptr(json_t) body = read_body(call);
@@ -80,7 +59,7 @@ bool api_undrain_gpu(const Call *call, GError **error)
 {
     const char *name = NULL;
 
-    if (!check_is_admin(call, "undrain a GPU", error))
+    if (!api_check_is_admin(call, "undrain a GPU", error))
         return false;
 
     g_autoptr(json_t) body = read_body(call);
@@ -101,7 +80,7 @@ bool api_reload(const Call *call, GError **error)
 {
     Settings *settings = call->daemon->settings;
 
-    if (!check_is_admin(call, "reload the config", error))
+    if (!api_check_is_admin(call, "reload the config", error))
         return false;
 
     g_auto(GStrv) notes = settings_reload(settings, error);

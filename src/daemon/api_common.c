@@ -51,6 +51,33 @@ bool api_check_priority(const Call *call, int priority, GError **error)
                 PRIORITY_USER_MAX);
 }
 
+bool api_check_is_admin(const Call *call, const char *action, GError **error)
+{
+    const char *group = call->daemon->config->admin_group;
+
+    if (call->peer.is_admin)
+        return true;
+    if (group)
+        return fail(error, ERROR_DENIED, "only root and the group %s can %s", group, action);
+    return fail(error, ERROR_DENIED, "only root can %s, as no admin_group is set", action);
+}
+
+int api_find_gpu(const Call *call, const char *name, GError **error)
+{
+    const Inventory *inventory = monitor_inventory(call->daemon->monitor);
+    int found = inventory_find(inventory, name);
+    guint64 index = 0;
+
+    if (found >= 0)
+        return found;
+    if (g_ascii_string_to_unsigned(name, 10, 0, INVENTORY_MAX_GPUS, &index, NULL) &&
+        index < inventory->n_gpus)
+        return (int)index;
+    error_set(error, ERROR_NOT_FOUND,
+              "there is no GPU '%.100s'; give an index or a UUID from 'fairslice gpus'", name);
+    return -1;
+}
+
 Job *api_find_to_steer(const Call *call, const char *verb, Job **stored, GError **error)
 {
     Job *job = job_view_find(call->daemon, call->job_id, stored, error);

@@ -14,6 +14,12 @@ Dependency *api_read_dependency(const Call *call, const Job *job, const char *te
 /* Fails for a priority that is not the caller's to give. */
 bool api_check_priority(const Call *call, int priority, GError **error);
 
+/* Fails unless the caller is an administrator, as it takes to do @action. */
+bool api_check_is_admin(const Call *call, const char *action, GError **error);
+
+/* Returns the index of the GPU that @name gives by index or UUID, or -1. */
+int api_find_gpu(const Call *call, const char *name, GError **error);
+
 /* As job_view_find(), for the call's job. Fails unless the caller may @verb it. */
 Job *api_find_to_steer(const Call *call, const char *verb, Job **stored, GError **error);
 

@@ -7,6 +7,7 @@
 #include "daemon/job_array.h"
 #include "daemon/job_view.h"
 #include "daemon/ledger.h"
+#include "daemon/move_view.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
 
@@ -203,7 +204,9 @@ static void add_prospects(json_t *why, const Daemon *daemon, const Job *job)
 
     double start_s = advice_start_s(plan, &inquiry.waiter);
     json_object_set_new(why, "predicted_start_s", seconds_or_null(start_s));
-    json_object_set_new(why, "sooner", advice_find(plan, &inquiry.waiter, start_s));
+    /* What a suspended job asks for can no longer change. */
+    if (job->state == JOB_PENDING)
+        json_object_set_new(why, "sooner", advice_find(plan, &inquiry.waiter, start_s));
 }
 
 /* An array waits as the first of its tasks that waits does. */
@@ -245,6 +248,7 @@ bool api_explain_job(const Call *call, GError **error)
                        plan_line_of(daemon, job) != NULL, "predicted_start_s", "reserved_gpus",
                        "ahead", "n_ahead", 0, "has_more_ahead", false, "n_own_ahead", 0,
                        "in_the_way", "n_in_the_way", 0, "sooner"));
+    json_object_set_new(why, "ways", move_view_ways(daemon, job));
     if (plan_line_of(daemon, job))
         add_prospects(why, daemon, job);
     call_reply(call, why);

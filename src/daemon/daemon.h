@@ -28,6 +28,7 @@ typedef struct Predictor Predictor;
 typedef struct Ledger Ledger;
 typedef struct Scheduler Scheduler;
 typedef struct Mover Mover;
+typedef struct Proof Proof;
 typedef struct Meters Meters;
 typedef struct Cleanup Cleanup;
 typedef struct EndCommands EndCommands;
@@ -47,6 +48,7 @@ typedef struct {
     Queue *queue;
     Ledger *ledger;
     Scheduler *scheduler;
+    Proof *proof;
     Mover *mover;
     Census *census;
     Meters *meters;

@@ -76,9 +76,11 @@ typedef struct {
 
     /* While it is suspended, or about to be. */
     Wake wake;
-    char *suspension;  /* the reason */
-    GpuSet resumes_on; /* where it can be restored */
-    bool is_resting;   /* after a resume that failed; not stored */
+    Wake woken_from;           /* what it was before it became WAKE_FOR_ROOM; not stored */
+    char *suspension;          /* the reason */
+    GpuSet resumes_on;         /* where it can be restored */
+    double rest_until;         /* after a resume that failed, or 0; not stored */
+    unsigned n_failed_resumes; /* in a row; not stored */
 } JobMoves;
 
 struct Job {

@@ -13,6 +13,14 @@ const char *trip_kind_name(TripKind kind)
     return NAMES[kind];
 }
 
+const char *trip_step_name(TripStep step)
+{
+    static const char *const NAMES[N_STEPS] = {"lock",   "checkpoint", "find_room", "restore",
+                                               "unlock", "signal",     "kill"};
+
+    return NAMES[step];
+}
+
 void trip_free(Trip *trip)
 {
     g_free(trip->cause);

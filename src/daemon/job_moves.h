@@ -34,12 +34,19 @@ struct Trip {
     double began_at;
     int64_t partner; /* the job that it changes places with, or 0 */
     Grant *target;   /* booked besides the job's grants, or NULL */
-    Grant *origin;   /* of a resumed job, whose grants are already the new ones; else NULL */
+    Grant *origin;   /* once the job's grants are the new ones, as they are all through a resume */
     char *trouble;   /* why it makes no headway, or NULL; not stored */
 };
 
 const char *trip_kind_name(TripKind kind);
+const char *trip_step_name(TripStep step);
 void trip_free(Trip *trip);
+
+/* Returns the GPUs that the job's trip began on. */
+static inline const Grant *trip_from(const Job *job)
+{
+    return job->moves.trip->origin ? job->moves.trip->origin : job->grants;
+}
 
 /* Returns the GPU memory that the job holds in host RAM, or is about to. */
 uint64_t job_image_bytes(const Job *job);

@@ -7,6 +7,8 @@
 #include "daemon/job_files.h"
 #include "daemon/json_writer.h"
 #include "daemon/meters.h"
+#include "daemon/move_view.h"
+#include "daemon/mover.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
@@ -31,6 +33,8 @@ static char *reason_of(const Daemon *daemon, const Job *job, const Peer *peer)
     if (job_is_waiting(job))
         return job_is_offered(job) ? schedule_explain(daemon, job)
                                    : queue_explain_block(daemon->queue, job);
+    if (job_is_active(job))
+        return move_view_reason(daemon, job);
     /* The reason for a failure may name the job's program or files. */
     return job->state == JOB_FAILED && !peer_may_manage(peer, job) ? NULL : g_strdup(job->reason);
 }
@@ -105,6 +109,7 @@ static void write_usage(GString *out, const Job *job)
     write_int(out, "gpu_mem_peak_bytes", (int64_t)job->peak_bytes);
     write_seconds(out, "gpu_time_s", job->gpu_time_s);
     write_int(out, "migrations", job->moves.n_migrations);
+    write_value(out, "move", move_view_present(job));
     write_int(out, "restarts", job->n_restarts);
 }
 
@@ -238,6 +243,7 @@ json_t *job_view_in_full(const Daemon *daemon, Job *job, const Peer *peer)
                                    : NULL;
 
     add_details(view, job);
+    set(view, "moves", mover_history(daemon, job));
     if (launch) {
         g_auto(Output) output = job_output(daemon->config, job, launch);
 

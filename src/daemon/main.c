@@ -19,7 +19,9 @@
 #include "daemon/ledger.h"
 #include "daemon/log_access.h"
 #include "daemon/meters.h"
+#include "daemon/mover.h"
 #include "daemon/predict.h"
+#include "daemon/proof.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
 #include "daemon/schedule.h"
@@ -69,6 +71,7 @@ static void on_gpu_news(void *data)
 
     drains_update(daemon->drains);
     census_take(daemon);
+    mover_note_reading(daemon->mover);
     meters_read(daemon->meters);
     queue_ask_for_turn(daemon->queue);
     /* Not before, or the first GPU job would be refused for want of GPUs. */
@@ -125,6 +128,10 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     if (!daemon->meters)
         return false;
     daemon->scheduler = schedule_new(daemon);
+    daemon->proof = proof_new(daemon, error);
+    daemon->mover = daemon->proof ? mover_new(daemon, error) : NULL;
+    if (!daemon->mover)
+        return false;
     daemon->end_commands = end_commands_new(daemon, error);
     if (!daemon->end_commands)
         return false;
@@ -135,7 +142,10 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     daemon->census = census_new();
     daemon->arbiter = arbiter_new();
     daemon->monitor = monitor_new(daemon->base, config->driver_timeout_s, on_gpu_news, daemon);
-    return runner_adopt_all(daemon, error);
+    if (!runner_adopt_all(daemon, error))
+        return false;
+    mover_adopt_all(daemon->mover);
+    return true;
 }
 
 static void serve(Daemon *daemon)
@@ -158,6 +168,8 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->queue, queue_free);
     g_clear_pointer(&daemon->scheduler, schedule_free);
     g_clear_pointer(&daemon->meters, meters_free);
+    g_clear_pointer(&daemon->mover, mover_free);
+    g_clear_pointer(&daemon->proof, proof_free);
     g_clear_pointer(&daemon->ledger, ledger_free);
     g_clear_pointer(&daemon->end_commands, end_commands_free);
     g_clear_pointer(&daemon->cleanup, cleanup_free);

@@ -16,7 +16,11 @@ queue_sources = files(
     'dependents.c', 'dependents_checks.c', 'end_commands.c', 'ending.c', 'json_writer.c',
     'keeper_errand.c', 'keeper_plan.c', 'long_reply.c')
 
-executable('fairslice-daemon', queue_sources,
+move_sources = files(
+    'api_doctor.c', 'api_move.c', 'mobility.c', 'move_history.c', 'move_room.c', 'move_view.c',
+    'mover.c', 'pilot.c', 'pilot_steps.c', 'proof.c')
+
+executable('fairslice-daemon', queue_sources, move_sources,
     'admission.c', 'api_jobs.c', 'api_machine.c', 'api_steer.c', 'api_submit.c', 'arbiter.c',
     'census.c', 'job_env.c', 'job_files.c', 'job_view.c', 'keeper_link.c', 'main.c', 'orphans.c',
     'peer.c', 'queue.c', 'runner.c', 'schedule.c', 'server.c', 'watch.c',

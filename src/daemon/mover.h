@@ -39,7 +39,16 @@ typedef struct {
 Mover *mover_new(Daemon *daemon, GError **error);
 void mover_free(Mover *mover);
 
-/* For a running job. It reads the job's page, at a system call for each of its CUDA processes. */
+/* Carries on with an earlier daemon's moves. Call it after runner_adopt_all(). */
+void mover_adopt_all(Mover *mover);
+
+/* Call it after each census_take(). */
+void mover_note_reading(Mover *mover);
+
+/*
+ * For a pending or suspended job, this tells what should hold all through its next run. It reads
+ * the job's page, at a system call for each of its CUDA processes.
+ */
 Mobility mover_mobility(const Daemon *daemon, const Job *job);
 
 /*
@@ -50,3 +59,15 @@ Mobility mover_mobility(const Daemon *daemon, const Job *job);
 bool mover_suspend(Daemon *daemon, Job *job, Wake wake, Motive motive, GError **error);
 bool mover_migrate(Daemon *daemon, Job *job, GpuSet to, Motive motive, GError **error);
 bool mover_restart(Daemon *daemon, Job *job, GpuSet to, Motive motive, GError **error);
+
+/* Two jobs of one GPU each change places. Neither needs room before the other has left. */
+bool mover_swap(Daemon *daemon, Job *a, Job *b, Motive motive, GError **error);
+
+/* Changes what brings a suspended job back, and the reason that it shows, which may be NULL. */
+void mover_set_wake(Daemon *daemon, Job *job, Wake wake, const char *suspension);
+
+/* Begins to restore a suspended job on the GPUs that placement has chosen. */
+void mover_resume_on(Daemon *daemon, Job *job, GpuSet to);
+
+/* Returns a new reference to the list of the job's past moves. */
+json_t *mover_history(const Daemon *daemon, const Job *job);

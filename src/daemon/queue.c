@@ -70,7 +70,7 @@ static void book(Queue *queue, Job *job, int sign)
 static Block find_block(Queue *queue, const Job *job)
 {
     if (job->state == JOB_SUSPENDED && !job->array)
-        return job->moves.wake == WAKE_FOR_ROOM && !job->moves.is_resting && !job->is_unwanted
+        return job->moves.wake == WAKE_FOR_ROOM && job->moves.rest_until == 0 && !job->is_unwanted
                    ? BLOCK_NONE
                    : BLOCK_ASLEEP;
     if (!job_is_waiting(job) || job->array)

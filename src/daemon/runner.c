@@ -14,6 +14,7 @@
 #include "daemon/job_moves.h"
 #include "daemon/keeper_link.h"
 #include "daemon/orphans.h"
+#include "daemon/proof.h"
 #include "daemon/queue.h"
 #include "daemon/schedule.h"
 #include "util/clock.h"
@@ -179,7 +180,9 @@ static void set_arbitrated(Run *run, bool is_arbitrated)
 static PageTerms terms_of(const Run *run)
 {
     const Job *job = run->job;
-    PageTerms terms = {.n_gpus = job->n_grants, .gpu_limit = job->request.gpu_limit};
+    PageTerms terms = {.n_gpus = job->n_grants,
+                       .gpu_limit = job->request.gpu_limit,
+                       .may_widen = !proof_obstacle(run->daemon->proof, PROBE_MIGRATE)};
 
     for (unsigned i = 0; i < job->n_grants; i++) {
         const Grant *grant = &job->grants[i];

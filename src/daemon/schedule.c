@@ -3,7 +3,9 @@
 
 #include "daemon/job_env.h"
 #include "daemon/ledger.h"
+#include "daemon/mover.h"
 #include "daemon/plan.h"
+#include "daemon/proof.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
 #include "daemon/settings.h"
@@ -165,7 +167,12 @@ void schedule_start_on(Daemon *daemon, Job *job, Grant *grants)
 
 static void start(Daemon *daemon, Job *job, GpuSet chosen)
 {
-    schedule_start_on(daemon, job, schedule_make_grants(daemon, job, chosen));
+    if (job->request.demand.n_gpus > 0 && proof_probe(daemon->proof))
+        return;
+    if (job->state == JOB_SUSPENDED)
+        mover_resume_on(daemon, job, chosen);
+    else
+        schedule_start_on(daemon, job, schedule_make_grants(daemon, job, chosen));
 }
 
 static void note_decision(Job *job, const Decision *decision)

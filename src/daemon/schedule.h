@@ -32,5 +32,8 @@ ArbiterShare schedule_share_of(const Daemon *daemon, const Job *job);
 /* Returns in plain words why a job of queue_pending() waits. The caller frees it. */
 char *schedule_explain(const Daemon *daemon, const Job *job);
 
+/* The same for any decision about the job. */
+char *schedule_explain_decision(const Daemon *daemon, const Job *job, const Decision *decision);
+
 /* Returns the seconds until a pending job should start, or a negative number if that is unknown. */
 double schedule_predicted_start_s(const Daemon *daemon, const Job *job);

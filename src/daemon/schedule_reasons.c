@@ -1,6 +1,7 @@
 /* Puts into words why the scheduler keeps a job waiting, or would keep it waiting for ever. */
 #include "daemon/peer.h"
 #include "daemon/plan.h"
+#include "daemon/proof.h"
 #include "daemon/queue.h"
 #include "util/error.h"
 #include "util/text.h"
@@ -87,13 +88,15 @@ static char *explain_quota(const Daemon *daemon, const Job *job, const Decision 
     return g_string_free(text, FALSE);
 }
 
-static char *explain_decision(const Daemon *daemon, const Job *job, const Decision *decision)
+char *schedule_explain_decision(const Daemon *daemon, const Job *job, const Decision *decision)
 {
     const Request *request = &job->request;
 
     switch (decision->verdict) {
     case VERDICT_START:
-        return g_strdup("about to start");
+        return g_strdup(proof_is_probing(daemon->proof)
+                            ? "waiting a moment, while the driver is probed for moving jobs"
+                            : "about to start");
     case VERDICT_NO_ROOM:
         return explain_no_room(&request->demand);
     case VERDICT_NO_CPUS:
@@ -131,5 +134,5 @@ char *schedule_explain(const Daemon *daemon, const Job *job)
     const Decision *decision = plan_decision_of(daemon, job);
     if (!decision)
         return g_strdup_printf("waiting behind %s's other jobs", user_name(job->uid));
-    return explain_decision(daemon, job, decision);
+    return schedule_explain_decision(daemon, job, decision);
 }

@@ -153,15 +153,19 @@ static bool start_daemon(Stage *stage, const char *emulate, GError **error)
     g_autofree char *socket = g_build_filename(stage->folder, "socket", NULL);
     g_autofree char *state = g_build_filename(stage->folder, "state", NULL);
     g_autofree char *log_path = g_build_filename(stage->folder, "daemon-XXXXXX", NULL);
+    g_autofree char *config = g_build_filename(stage->folder, "config", NULL);
     g_auto(GStrv) argv =
-        cli_argv(stage, ARGS("daemon", "--config", "/dev/null", "--socket", socket, "--state-dir",
-                             state, emulate ? "--emulate" : NULL, emulate));
+        cli_argv(stage, ARGS("daemon", "--config", config, "--socket", socket, "--state-dir", state,
+                             emulate ? "--emulate" : NULL, emulate));
     auto_fd int log = g_mkstemp(log_path);
     int64_t deadline_ns = clock_now_ns() + DAEMON_PATIENCE_NS;
     int status;
 
     if (log < 0)
         return fail_errno(error, "cannot write in %s", stage->folder);
+    /* The scenes are about sharing, and the probe would count against the first. */
+    if (!g_file_set_contents(config, "[daemon]\nmoves = off\n", -1, error))
+        return false;
     stage->env = g_environ_setenv(stage->env, SOCKET_ENV, socket, true);
     if (!g_spawn_async_with_fds("/", argv, stage->env, G_SPAWN_DO_NOT_REAP_CHILD, detach_child,
                                 NULL, &stage->daemon, -1, log, log, error))

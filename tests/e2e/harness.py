@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -200,7 +201,12 @@ class Sandbox:
 
     def start_daemon(self, spec: Optional[str] = None, config: str = "",
                      **options: Any) -> "Sandbox":
-        """Starts the daemon on the emulated GPUs of `spec`, or else on the machine's driver."""
+        """Starts the daemon on the emulated GPUs of `spec`, or else on the machine's driver.
+
+        Moves are off unless `config` sets them, which spares the first GPU job the probe.
+        """
+        if not re.search(r"^moves *=", config, re.MULTILINE):
+            config = re.sub(r"\n?\Z", "\n", config, 1) + "[daemon]\nmoves = off\n"
         config_file = self.root / "fairslice.conf"
         config_file.write_text(config)
         self._daemon_args = ["--socket", self.socket, "--state-dir", self.state,

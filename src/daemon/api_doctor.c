@@ -1,0 +1,135 @@
+/* GET /v1/doctor and POST /v1/doctor/reset. To add a check, add a function to CHECKS. */
+#include "daemon/api_common.h"
+#include "daemon/proof.h"
+#include "util/error.h"
+#include "util/text.h"
+#include "util/units.h"
+
+typedef enum {
+    FINDING_OK,
+    FINDING_LIMITED, /* a feature is missing, and jobs run all the same */
+    FINDING_PROBLEM,
+} Severity;
+
+typedef void Check(Daemon *daemon, json_t *findings);
+
+/* @remedy may be NULL. */
+static void add(json_t *findings, const char *check, Severity severity, const char *remedy,
+                const char *format, ...) G_GNUC_PRINTF(5, 6);
+
+static void add(json_t *findings, const char *check, Severity severity, const char *remedy,
+                const char *format, ...)
+{
+    static const char *const NAMES[] = {"ok", "limited", "problem"};
+    va_list args;
+
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autofree char *safe = text_safe(text);
+    json_array_append_new(findings, json_pack("{s:s s:s s:s s:s?}", "check", check, "status",
+                                              NAMES[severity], "finding", safe, "remedy", remedy));
+}
+
+static void check_driver(Daemon *daemon, json_t *findings)
+{
+    const Inventory *inventory = monitor_inventory(daemon->monitor);
+    const char *problem = monitor_problem(daemon->monitor);
+
+    if (problem || inventory->n_gpus == 0)
+        add(findings, "driver", FINDING_PROBLEM,
+            "see whether nvidia-smi works; without a GPU, start the daemon with --emulate a100:2",
+            "%s", problem ? problem : "the driver lists no GPU");
+    else
+        add(findings, "driver", FINDING_OK, NULL, "version %s, with %u GPU%s%s%s",
+            inventory->driver_version, inventory->n_gpus, text_plural(inventory->n_gpus),
+            daemon->config->note ? "; " : "", daemon->config->note ? daemon->config->note : "");
+    for (unsigned i = 0; i < inventory->n_gpus; i++) {
+        if (inventory->gpus[i].problem)
+            add(findings, "gpu", FINDING_LIMITED, "see 'fairslice gpus' and 'fairslice undrain'",
+                "GPU %u takes no jobs: %s", i, inventory->gpus[i].problem);
+    }
+}
+
+static void check_ways(Daemon *daemon, json_t *findings)
+{
+    static const struct {
+        const char *check, *works, *remedy;
+    } WAYS[N_PROBE_WAYS] = {
+        [PROBE_SUSPEND] = {"suspend", "jobs can be suspended to host RAM",
+                           "it takes driver 570 or later, and no MIG"},
+        [PROBE_MIGRATE] = {"migrate", "jobs can migrate between GPUs of one type",
+                           "it takes driver 580 or later and two GPUs of one type; "
+                           "--restartable jobs move without it"},
+        [PROBE_FORKED] = {"forked", "so can jobs with children that were forked after CUDA started",
+                          "start such children by spawn, as with PyTorch's DataLoader("
+                          "multiprocessing_context='spawn'), or make the job --restartable"},
+    };
+    const char *turn_on = daemon->config->moves == MOVES_OFF ? "set moves = earned" : NULL;
+    Proof *proof = daemon->proof;
+
+    for (ProbeWay way = 0; way < N_PROBE_WAYS; way++) {
+        const char *obstacle = proof_obstacle(proof, way), *remedy = WAYS[way].remedy;
+
+        if (!proof_evidence(proof)->is_probed)
+            remedy = "ask again when a GPU is idle";
+        if (obstacle)
+            add(findings, WAYS[way].check, FINDING_LIMITED, turn_on ? turn_on : remedy, "%s",
+                obstacle);
+        else if (way == PROBE_SUSPEND)
+            add(findings, WAYS[way].check, FINDING_OK, NULL,
+                "%s; 8 GiB take about %.1f s out and %.1f s back", WAYS[way].works,
+                proof_save_s(proof, 1, 8 * GIB), proof_restore_s(proof, 1, 8 * GIB));
+        else
+            add(findings, WAYS[way].check, FINDING_OK, NULL, "%s", WAYS[way].works);
+    }
+    if (turn_on)
+        add(findings, "restart", FINDING_LIMITED, turn_on, "%s",
+            proof_obstacle(proof, PROBE_SUSPEND));
+    else
+        add(findings, "restart", FINDING_OK, NULL,
+            "--restartable jobs can start again on any GPU, and have %g s to save",
+            daemon->config->restart_grace_s);
+}
+
+static void check_trust(Daemon *daemon, json_t *findings)
+{
+    const Evidence *evidence = proof_evidence(daemon->proof);
+    MovesSetting setting = daemon->config->moves;
+
+    if (evidence->harm)
+        add(findings, "automatic", FINDING_PROBLEM,
+            "once the cause is mended, an administrator runs 'fairslice doctor --reset'",
+            "automatic moves are off, since %s", evidence->harm);
+    else if (setting < MOVES_EARNED)
+        add(findings, "automatic", FINDING_LIMITED, "set moves = earned",
+            "automatic moves are off in the daemon's settings");
+    else if (setting == MOVES_TRUSTED || evidence->n_good >= PROOF_GOOD_MOVES)
+        add(findings, "automatic", FINDING_OK, NULL, "any job may be moved; %u good move%s so far",
+            evidence->n_good, text_plural(evidence->n_good));
+    else
+        add(findings, "automatic", FINDING_LIMITED, "wait, or set moves = trusted",
+            "only restartable jobs, and those under ten minutes old, are moved until this driver "
+            "has made %d good moves; it has made %u",
+            PROOF_GOOD_MOVES, evidence->n_good);
+}
+
+bool api_examine(const Call *call, GError **error)
+{
+    static Check *const CHECKS[] = {check_driver, check_ways, check_trust};
+    bool is_probing = proof_probe(call->daemon->proof);
+    json_t *findings = json_array();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(CHECKS); i++)
+        CHECKS[i](call->daemon, findings);
+    call_reply(call, json_pack("{s:b s:o}", "is_probing", is_probing, "findings", findings));
+    return true;
+}
+
+bool api_reset_proof(const Call *call, GError **error)
+{
+    if (!api_check_is_admin(call, "make the daemon forget what moves have shown", error))
+        return false;
+    proof_reset(call->daemon->proof);
+    return api_examine(call, error);
+}

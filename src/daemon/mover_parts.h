@@ -1,0 +1,73 @@
+/*
+ * What the mover's files share.
+ *
+ *     mobility.c       which ways are open to a job
+ *     mover.c          how a move begins and ends, and what wakes a suspended job
+ *     pilot.c          waiting: for the commit, the driver and fresh readings
+ *     pilot_steps.c    the steps of a move through host RAM
+ */
+#pragma once
+
+#include "daemon/job_moves.h"
+#include "daemon/move_history.h"
+#include "daemon/mover.h"
+#include "page/job_page.h"
+
+#define WHY_NOT_SIZE 400
+
+struct Mover {
+    Daemon *daemon;
+    MoveHistory *history;
+    GHashTable *pilots; /* by their job */
+    struct event *tick;
+    char why_not[N_TRIP_KINDS][WHY_NOT_SIZE];
+};
+
+/* Takes one job through its trip. All of it can be lost: a new one finds out where things stand. */
+typedef struct {
+    Daemon *daemon;
+    Job *job;
+    Checkpointer *checkpointer;
+    struct event *timer;
+    int64_t began_ns;
+
+    bool awaits_commit;
+    unsigned n_awaited_readings;
+    bool has_reading; /* that was taken after the latest call, commit and pause */
+
+    CheckpointAction action; /* of the latest call */
+    double expected_s;       /* for it, or 0 */
+    unsigned done;           /* a bit for each action that this step has completed */
+    unsigned n_failures;     /* of calls in this step */
+    unsigned n_saved;        /* processes, by the latest answer */
+    unsigned n_on_gpus;
+} Pilot;
+
+/* mobility.c. Returns why the job's processes cannot make such a trip, or NULL if they can. */
+const char *mobility_hazard(const Daemon *daemon, const GArray *processes, TripKind kind);
+
+/* mover.c. These end the trip, and free its pilot. */
+void mover_end_running(Daemon *daemon, Job *job);
+void mover_end_suspended(Daemon *daemon, Job *job);
+
+/* pilot.c. A pilot begins when the job is next committed. */
+Pilot *pilot_new(Daemon *daemon, Job *job);
+void pilot_free(void *pilot);
+void pilot_note_commit(Pilot *pilot);
+void pilot_note_reading(Pilot *pilot);
+
+/* Each of these has pilot_advance() called again later. */
+void pilot_go_to(Pilot *pilot, TripStep step);
+void pilot_pause(Pilot *pilot, double delay_s);
+void pilot_call(Pilot *pilot, CheckpointAction action);
+
+/* Says what the trip waits for, and pauses. */
+void pilot_stall(Pilot *pilot, const char *trouble);
+
+/* Returns whether a fresh reading is there. If not, it asks for one, and advances when it is. */
+bool pilot_has_reading(Pilot *pilot);
+
+/* pilot_steps.c. The pilot may be gone when these return. */
+void pilot_advance(Pilot *pilot);
+void pilot_take_answer(Pilot *pilot, const CheckpointResult *result);
+void pilot_give_up(Pilot *pilot, const char *failure);
