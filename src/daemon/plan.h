@@ -5,9 +5,6 @@
 #include "policy/line.h"
 #include "policy/order.h"
 
-/* How many of a user's jobs of one kind a turn looks at. */
-#define PLAN_DEPTH 32
-
 /* A user who has pending jobs. */
 typedef struct {
     Line *line;

@@ -11,6 +11,9 @@
 
 #include "policy/placement.h"
 
+/* How many of a user's jobs of one kind a turn looks at. */
+#define PLAN_DEPTH 32
+
 typedef struct Line Line;
 
 Line *line_new(void);

@@ -4,3 +4,6 @@ trace_dep = declare_dependency(
         'outcome.c',
         dependencies: [util_dep, m_dep]),
     dependencies: [util_dep, m_dep])
+
+subdir('real')
+subdir('engine')

@@ -1,0 +1,15 @@
+engine_sources = files(
+    'contention.c', 'devices.c', 'engine.c', 'heap.c', 'readings.c', 'runs.c',
+    '../policies.c',
+    '../schedulers/fifo.c',
+    '../schedulers/rounds.c',
+    '../schedulers/sjf.c',
+    '../schedulers/speeds.c',
+    '../schedulers/static.c',
+    '../schedulers/unlinked.c',
+    '../schedulers/whole.c')
+engine_deps = [trace_dep, placement_dep, prediction_dep]
+engine_dep = declare_dependency(
+    link_with: static_library('engine', engine_sources, real_sources, wide_real_objects,
+        dependencies: engine_deps),
+    dependencies: engine_deps)

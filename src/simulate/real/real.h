@@ -1,0 +1,99 @@
+/*
+ * The fairslice policy in a simulation. It decides nothing itself: like the daemon, it keeps the
+ * users' lines and usage, describes the moment to src/policy, and carries out what comes back.
+ * This folder is compiled, with the policy, once for each width of GpuSet.
+ */
+#pragma once
+
+#include "allocate/shares.h"
+#include "policy/line.h"
+#include "policy/moves.h"
+#include "policy/prediction.h"
+#include "policy/usage.h"
+#include "simulate/scheduler.h"
+#include "simulate/schedulers/speeds.h"
+
+/* What the daemon would keep of a job. It is the job's data. */
+typedef struct {
+    Demand demand; /* first, so that a waiter's or holder's leads back here */
+    SimJob *job;
+    Profile profile; /* the parts that change only with an event */
+    double *speeds;  /* shared with its like */
+    double pace_per_speed;
+    RecentRuns runs; /* its user's, when it started */
+    GpuSet *only_on; /* while it is suspended */
+    uint64_t serial;
+    double since_s; /* it was placed, or began to wait */
+    double reserved_gpus;
+    double charged_s;
+    unsigned slot; /* among the running */
+    GList link;
+} Resident;
+
+typedef struct {
+    Line *line;
+    int64_t next_job;
+    double next_since_s;
+    Usage usage;
+    double unposted_s; /* charged since the last turn */
+    double posted_at_s;
+    RecentRuns runs;
+    unsigned n_jobs; /* that wait or run */
+    unsigned number; /* among the active, and so in the snapshot */
+    double owed[CLUSTER_MAX_TYPES];
+} Member;
+
+typedef struct {
+    World *world;
+    const Cluster *cluster;
+    unsigned without;
+    Tuning tuning;
+    double half_life_s;
+
+    PlacementGpu *gpus;
+    GHashTable *type_lists; /* from a set of types to the text of a demand */
+    Speeds *speeds;
+    Member *members;    /* by user */
+    GPtrArray *active;  /* the members who have jobs */
+    GQueue residents;   /* by arrival */
+    GPtrArray *running; /* those that have GPUs */
+    unsigned n_movable; /* of them */
+    Agenda agenda;
+    Balance *balance;
+
+    AllocateWarm *warm;
+    bool has_shares;
+    bool shares_are_stale;
+    double next_round_s;
+
+    /* The latest snapshot, and the room for it. */
+    Snapshot snapshot;
+    GArray *quotas, *standings, *owed, *holders, *bookings, *by_user, *ordered, *decisions, *moves;
+} Real;
+
+static inline Resident *resident_of(const Demand *demand)
+{
+    return (Resident *)demand;
+}
+
+static inline Member *member_of(const Real *real, const Resident *resident)
+{
+    return &real->members[resident->job->user];
+}
+
+/* residents.c */
+void residents_on_event(Real *real, SimJob *job, JobEvent event);
+void resident_start(Real *real, Resident *resident, const Decision *decision, double run_s);
+void resident_free(Real *real, Resident *resident);
+void resident_charge(Real *real, Resident *resident, const Readings *readings);
+
+/* Adds what has been charged since the last time to the usage. */
+void member_post(const Real *real, Member *member);
+
+/* describe.c */
+void describe_gpus(Real *real);
+void describe_moment(Real *real);
+Profile describe_profile(const Real *real, const Resident *resident, const Readings *readings);
+
+/* owed.c: begins a round of shares if one is due, and asks for a turn at the next. */
+bool owed_update(Real *real, double *again_s, GError **error);

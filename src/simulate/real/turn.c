@@ -1,0 +1,164 @@
+/* One turn: placement, then moves, carried out as the daemon's schedule.c and mover would. */
+#include <math.h>
+
+#include "policy/balance.h"
+#include "simulate/real/real.h"
+#include "util/config.h"
+
+static unsigned methods_without(unsigned features)
+{
+    unsigned methods = TUNING_DEFAULT.methods;
+
+    if (features & FEATURE_CHUNG)
+        methods &= ~METHOD_BIT(METHOD_PREEMPT);
+    if (features & FEATURE_GCFS)
+        methods &= ~METHOD_BIT(METHOD_ROTATE);
+    if (features & FEATURE_DCUDA)
+        methods &= ~(METHOD_BIT(METHOD_BALANCE) | METHOD_BIT(METHOD_GATHER));
+    if (features & FEATURE_MIXTRAN)
+        methods &= ~METHOD_BIT(METHOD_TYPES);
+    if (features & FEATURE_OEF)
+        methods &= ~METHOD_BIT(METHOD_SHARES);
+    return methods;
+}
+
+#define ARRAY_OF(type) g_array_new(FALSE, FALSE, sizeof(type))
+
+static void *create(World *world, Policy policy, const EngineOptions *options)
+{
+    g_autoptr(Config) config = config_new();
+    Real *real = g_new0(Real, 1);
+
+    real->world = world;
+    real->cluster = world_cluster(world);
+    real->without = options->without;
+    real->tuning = TUNING_DEFAULT;
+    real->tuning.methods = methods_without(options->without);
+    real->half_life_s = config->usage_half_life_s;
+    real->type_lists = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    real->speeds = speeds_new();
+    real->members = g_new0(Member, world_n_users(world));
+    real->active = g_ptr_array_new();
+    real->running = g_ptr_array_new();
+    real->agenda.n_starts = 1;
+    real->balance = balance_new();
+    real->quotas = ARRAY_OF(Quota);
+    real->standings = ARRAY_OF(Standing);
+    real->owed = ARRAY_OF(double);
+    real->holders = ARRAY_OF(Holder);
+    real->bookings = ARRAY_OF(Booking);
+    real->by_user = ARRAY_OF(Waiter);
+    real->ordered = ARRAY_OF(Waiter);
+    real->decisions = ARRAY_OF(Decision);
+    real->moves = ARRAY_OF(Move);
+    describe_gpus(real);
+    return real;
+}
+
+static void destroy(void *state)
+{
+    Real *real = state;
+    GArray *arrays[] = {real->quotas,  real->standings, real->owed,
+                        real->holders, real->bookings,  real->by_user,
+                        real->ordered, real->decisions, real->moves};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    for (unsigned user = 0; user < world_n_users(real->world); user++)
+        g_clear_pointer(&real->members[user].line, line_free);
+    while (real->residents.head)
+        resident_free(real, real->residents.head->data);
+    g_ptr_array_unref(real->active);
+    g_ptr_array_unref(real->running);
+    g_hash_table_unref(real->type_lists);
+    balance_free(real->balance);
+    speeds_free(real->speeds);
+    g_free(real->members);
+    g_free(real->gpus);
+    g_free(real);
+}
+
+static void on_event(void *state, SimJob *job, JobEvent event)
+{
+    residents_on_event(state, job, event);
+}
+
+static SimJob *job_of(const Real *real, const Move *move)
+{
+    return resident_of(real->snapshot.holders[move->holder].demand)->job;
+}
+
+static void migrate(Real *real, const Move *move)
+{
+    SimJob *job = job_of(real, move);
+    g_autofree unsigned *target = g_new(unsigned, job->n_gpus);
+    unsigned n_gpus = 0;
+
+    g_assert(gpu_set_size(move->to) == job->n_gpus);
+    FOR_EACH_GPU (gpu, move->to)
+        target[n_gpus++] = gpu;
+    world_migrate(real->world, job, target);
+    for (const Move *earlier = (const Move *)real->moves->data; earlier < move; earlier++) {
+        if (earlier->job == move->partner && earlier->way == WAY_MIGRATE)
+            world_pair_migrations(real->world, job_of(real, earlier), job);
+    }
+}
+
+static void carry_out(Real *real, const Move *move)
+{
+    g_assert(profile_can(&real->snapshot.holders[move->holder].profile, move->way));
+    if (move->way == WAY_MIGRATE)
+        migrate(real, move);
+    else
+        world_stop(real->world, job_of(real, move),
+                   move->way == WAY_SUSPEND ? STOP_SUSPEND : STOP_RESTART);
+}
+
+/* Whether the policy could neither start nor move a job, and has nothing to forget. */
+static bool is_at_rest(const Real *real)
+{
+    return real->running->len == real->residents.length && real->n_movable == 0 &&
+           real->agenda.n_reservations == 0 && real->agenda.n_promises == 0;
+}
+
+static bool decide(void *state, double *again_s, GError **error)
+{
+    Real *real = state;
+    const Snapshot *snapshot = &real->snapshot;
+
+    if (is_at_rest(real))
+        return true;
+    if (!owed_update(real, again_s, error))
+        return false;
+    describe_moment(real);
+    g_array_set_size(real->decisions, (unsigned)snapshot->n_waiters);
+    g_array_set_size(real->moves, 0);
+
+    Decision *decisions = (Decision *)real->decisions->data;
+    placement_decide(snapshot, &real->agenda, decisions);
+
+    double rest_s = moves_decide(snapshot, decisions, &real->agenda, real->balance, real->moves);
+    for (size_t i = 0; i < snapshot->n_waiters; i++) {
+        const Waiter *waiter = &snapshot->waiters[i];
+
+        if (decisions[i].verdict != VERDICT_START)
+            continue;
+        resident_start(real, resident_of(waiter->demand), &decisions[i], waiter->run_s);
+        /* The daemon plans again after a start, and then sees what waited out of view. */
+        if (waiter->hides_more)
+            rest_s = 0;
+    }
+    for (unsigned i = 0; i < real->moves->len; i++)
+        carry_out(real, &g_array_index(real->moves, Move, i));
+    *again_s = MIN(*again_s, snapshot->now_s + rest_s);
+    return true;
+}
+
+const Scheduler G_PASTE(REAL_SCHEDULER_, PLACEMENT_MAX_GPUS) = {
+    .needs_samples = true,
+    .uses_weights = true,
+    .create = create,
+    .destroy = destroy,
+    .on_event = on_event,
+    .decide = decide,
+};
