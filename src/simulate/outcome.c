@@ -55,15 +55,15 @@ static void widen_columns(Timeline *timeline)
     timeline->column_s *= 2;
 }
 
-static void paint(Timeline *timeline, const GpuRecord *record, double until_s)
+static void paint(Timeline *timeline, const GpuRecord *record, double since_s, double until_s)
 {
     while (until_s >= timeline->column_s * TIMELINE_COLUMNS)
         widen_columns(timeline);
 
     double width_s = timeline->column_s;
-    for (unsigned i = (unsigned)(record->since_s / width_s); i * width_s < until_s; i++) {
+    for (unsigned i = (unsigned)(since_s / width_s); i * width_s < until_s; i++) {
         TimelineCell *cell = &timeline->cells[record->row][i];
-        float span_s = (float)(MIN(until_s, (i + 1) * width_s) - MAX(record->since_s, i * width_s));
+        float span_s = (float)(MIN(until_s, (i + 1) * width_s) - MAX(since_s, i * width_s));
 
         cell->allocated_s += span_s;
         cell->busy_s += span_s * (float)record->activity.busy;
@@ -77,11 +77,12 @@ Outcome *outcome_new(const Trace *trace, const Cluster *cluster, bool has_timeli
 
     outcome->trace = trace;
     outcome->cluster = cluster;
+    outcome->start_s = trace->n_jobs ? trace->jobs[0].submit_s : 0;
     outcome->jobs = g_new0(JobOutcome, trace->n_jobs);
     outcome->records = g_new0(GpuRecord, cluster->n_gpus);
     for (unsigned gpu = 0; gpu < cluster->n_gpus; gpu++) {
         outcome->records[gpu].activity.watts = cluster->types[cluster->gpus[gpu].type].idle_watts;
-        outcome->records[gpu].since_s = trace->n_jobs ? trace->jobs[0].submit_s : 0;
+        outcome->records[gpu].since_s = outcome->start_s;
     }
     if (has_timeline)
         outcome->timeline = timeline_new(cluster, outcome->records);
@@ -111,7 +112,8 @@ void outcome_set_gpu(Outcome *outcome, unsigned gpu, double now_s, GpuActivity a
         totals->busy_s += was->busy * span_s;
         totals->joules += was->watts * span_s;
         if (outcome->timeline && was->n_jobs > 0)
-            paint(outcome->timeline, record, now_s);
+            paint(outcome->timeline, record, record->since_s - outcome->start_s,
+                  now_s - outcome->start_s);
         record->since_s = now_s;
     }
     record->activity = activity;
@@ -126,10 +128,8 @@ void outcome_end_job(Outcome *outcome, size_t job, double now_s)
 
 void outcome_finish(Outcome *outcome)
 {
-    double end_s = 0;
-
     for (size_t i = 0; i < outcome->trace->n_jobs; i++)
-        end_s = MAX(end_s, outcome->jobs[i].end_s);
+        outcome->end_s = MAX(outcome->end_s, outcome->jobs[i].end_s);
     for (unsigned gpu = 0; gpu < outcome->cluster->n_gpus; gpu++)
-        outcome_set_gpu(outcome, gpu, end_s, (GpuActivity){0});
+        outcome_set_gpu(outcome, gpu, outcome->end_s, (GpuActivity){0});
 }

@@ -41,7 +41,7 @@ typedef struct {
     float allocated_s, busy_s, shared_s;
 } TimelineCell;
 
-/* A row is some neighbouring GPUs of one type. Columns start at 0 and widen as the run goes on. */
+/* A row is some neighbouring GPUs of one type. Columns count from the first submission. */
 typedef struct {
     struct {
         unsigned first_gpu, n_gpus;
@@ -60,7 +60,8 @@ typedef struct {
     /* The rest is not the engine's to write. */
     const Trace *trace;
     const Cluster *cluster;
-    GpuTotals totals[CLUSTER_MAX_TYPES]; /* from the first submission to the last end */
+    double start_s, end_s;               /* the first submission and the last end */
+    GpuTotals totals[CLUSTER_MAX_TYPES]; /* between them */
     Timeline *timeline;                  /* or NULL */
     GpuRecord *records;
     size_t n_ended;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "policy/placement.h"
 #include "simulate/cluster.h"
 
 /* The model of a job about which nothing is known: speed 1 on every type. */
@@ -77,9 +78,11 @@ static inline double trace_job_speed(const Trace *trace, const TraceJob *job, un
 /* Returns the memory that @job needs on each GPU of @type, or 0 if it needs them whole. */
 static inline uint64_t trace_job_bytes(const TraceJob *job, const ClusterType *type)
 {
-    uint64_t bytes = job->mem_mib ? (uint64_t)job->mem_mib << 20
-                                  : (uint64_t)(job->mem_fraction * (double)type->usable_bytes);
+    uint64_t part_mib = (uint64_t)(job->mem_fraction * (double)(type->usable_bytes >> 20));
+    uint64_t bytes = MAX(job->mem_mib, part_mib) << 20;
 
+    if (job->mem_mib || job->mem_fraction > 0)
+        bytes = MAX(bytes, PLACEMENT_CONTEXT_BYTES);
     return bytes < type->usable_bytes ? bytes : 0;
 }
 
