@@ -30,6 +30,7 @@ typedef struct {
     ClusterGpu *gpus;
     unsigned n_gpus;
     unsigned n_nodes;
+    bool is_unnamed; /* its one type stands for any that a job asks for */
     bool has_nodes; /* if not, each type is one node */
 } Cluster;
 
@@ -44,6 +45,9 @@ Cluster *cluster_read_nodes(const char *path, GError **error);
 
 void cluster_free(Cluster *cluster);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cluster, cluster_free)
+
+/* Whether @type is called @name, or is a size of it as "a100-80gb" is of "a100". */
+bool cluster_type_is_of(const ClusterType *type, const char *name);
 
 /* Returns the index of the type called @name, in any case, or -1. */
 int cluster_find_type(const Cluster *cluster, const char *name);

@@ -50,19 +50,25 @@ typedef enum {
 } SkipReason;
 
 typedef struct {
-    TraceJob *jobs; /* by submission; ties are in the order of the files and their rows */
+    TraceJob *jobs; /* by submission; ties go by file, then by id, then by row */
     size_t n_jobs;
     char **users;
     unsigned n_users;
     TraceModel *models;
     unsigned n_models;
     size_t skipped[N_SKIP_REASONS];
+    double recorded_wait_s; /* the mean of what really happened, or NAN */
     GPtrArray *notes; /* sentences: what was assumed in reading it */
     GStringChunk *strings;
 } Trace;
 
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+const char *skip_reason_key(SkipReason reason);
+
+/* Returns "3 without a GPU, 1 that never ran", or "". The caller frees it. */
+char *trace_describe_skipped(const Trace *trace);
 
 static inline bool trace_job_allows(const TraceJob *job, unsigned type)
 {

@@ -1,0 +1,13 @@
+/* A workload for those who have none. The same recipe gives the same jobs. */
+#pragma once
+
+#include "simulate/read/builder.h"
+
+typedef struct {
+    size_t n_jobs;
+    unsigned n_users;
+    double load; /* GPU time asked for, over GPU time there is, while jobs arrive */
+    uint64_t seed;
+} Recipe;
+
+Trace *trace_generate(const Recipe *recipe, const TraceSetting *setting, GError **error);
