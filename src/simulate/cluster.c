@@ -19,10 +19,10 @@ static const struct {
     unsigned mem_gib;
     unsigned peak_watts;
 } CARDS[] = {
-    {"v100", 16, 300},    {"k80", 12, 149},     {"p100", 16, 250},    {"t4", 16, 70},
-    {"rtx3090", 24, 350}, {"a100", 40, 400},    {"h100", 80, 700},    {"v100m16", 16, 300},
-    {"v100m32", 32, 300}, {"a10", 24, 150},     {"a30", 24, 165},     {"a40", 48, 300},
-    {"l4", 24, 72},       {"l40s", 48, 350},    {"rtx4090", 24, 450}, {"h200", 141, 700},
+    {"v100", 16, 300},    {"k80", 12, 149},  {"p100", 16, 250},    {"t4", 16, 70},
+    {"rtx3090", 24, 350}, {"a100", 40, 400}, {"h100", 80, 700},    {"v100m16", 16, 300},
+    {"v100m32", 32, 300}, {"a10", 24, 150},  {"a30", 24, 165},     {"a40", 48, 300},
+    {"l4", 24, 72},       {"l40s", 48, 350}, {"rtx4090", 24, 450}, {"h200", 141, 700},
 };
 
 typedef struct {
@@ -210,7 +210,8 @@ static bool read_nodes(Cluster *cluster, const char *path, GError **error)
     if (!table || !table_find_header(table, HEADINGS, error))
         return false;
     if (table_column(table, "gpu") < 0 || table_column(table, "model") < 0)
-        return fail(error, ERROR_USAGE, "%s: a list of nodes needs the columns gpu and model", path);
+        return fail(error, ERROR_USAGE, "%s: a list of nodes needs the columns gpu and model",
+                    path);
     while (table_next(table, error)) {
         if (!read_node(cluster, nodes, table, error))
             return false;

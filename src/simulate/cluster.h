@@ -31,7 +31,7 @@ typedef struct {
     unsigned n_gpus;
     unsigned n_nodes;
     bool is_unnamed; /* its one type stands for any that a job asks for */
-    bool has_nodes; /* if not, each type is one node */
+    bool has_nodes;  /* if not, each type is one node */
 } Cluster;
 
 /*

@@ -58,7 +58,7 @@ typedef struct {
     unsigned n_models;
     size_t skipped[N_SKIP_REASONS];
     double recorded_wait_s; /* the mean of what really happened, or NAN */
-    GPtrArray *notes; /* sentences: what was assumed in reading it */
+    GPtrArray *notes;       /* sentences: what was assumed in reading it */
     GStringChunk *strings;
 } Trace;
 

@@ -212,8 +212,8 @@ static uint32_t fit(const Builder *builder, const Row *row, const TraceModel *mo
 static bool is_repeat(Builder *builder, const Row *row)
 {
     return row->is_unique && has_text(row->id) &&
-           !g_hash_table_add(builder->seen, g_strdup_printf("%s %.0f %.0f", row->id, row->submit_s,
-                                                            row->start_s));
+           !g_hash_table_add(builder->seen,
+                             g_strdup_printf("%s %.0f %.0f", row->id, row->submit_s, row->start_s));
 }
 
 /* Sets the job's model, types and duration, or returns why it cannot run. */

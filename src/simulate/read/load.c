@@ -14,7 +14,7 @@
 #define SACCT_RULE "^-{3,}( -{3,}){2,} *$"
 
 static const char *const HEADINGS[] = {
-    "submit_s", "duration_s", "gpus",          "JobID",          "JobIDRaw", "Submit",
+    "submit_s", "duration_s", "gpus",          "JobID",          "JobIDRaw",  "Submit",
     "Start",    "End",        "AllocTRES",     "num_gpu",        "gpu_milli", "submit_time",
     "sn",       "iterations", "creation_time", "scheduled_time", NULL,
 };

@@ -33,7 +33,8 @@ static bool read_row(GHashTable *profiles, TableReader *table, Columns *columns,
     return true;
 }
 
-/* The smallest batch stands for a model that a trace names without one, whatever the rows' order. */
+/* The smallest batch stands for a model that a trace names without one, whatever the rows' order.
+ */
 static void add_bare_names(GHashTable *profiles)
 {
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(profiles), (GCompareFunc)strverscmp);

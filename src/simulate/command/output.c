@@ -2,7 +2,7 @@
  * Output goes to a nameless file in the target's folder, so that a run that fails or is interrupted
  * leaves nothing behind, and a path that cannot be written is found before the run.
  */
-#include "simulate/output.h"
+#include "simulate/command/output.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -6,7 +6,7 @@
  * too long. With speeds, a program is one of their models; without profiles, half of the
  * single-GPU programs need only part of a GPU.
  */
-#include "simulate/generate.h"
+#include "simulate/read/generate.h"
 
 #include <math.h>
 

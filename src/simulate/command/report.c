@@ -1,11 +1,11 @@
 /* Fills in the page that is installed beside this program. Its script draws the charts. */
-#include "simulate/report.h"
+#include "simulate/command/report.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "simulate/results.h"
+#include "simulate/command/results.h"
 #include "util/error.h"
 #include "util/install.h"
 

@@ -2,7 +2,7 @@
  * Each measure is sorted once; one walk up that order then gives every group its percentiles,
  * which are by nearest rank. A job is in three groups: all, its user's and its size's.
  */
-#include "simulate/results.h"
+#include "simulate/command/results.h"
 
 #include <math.h>
 #include <stdlib.h>

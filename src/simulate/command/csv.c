@@ -1,9 +1,9 @@
 /* Times have six decimals or none, because 1.234 could be read as thousands. */
-#include "simulate/csv.h"
+#include "simulate/command/csv.h"
 
 #include <math.h>
 
-#include "simulate/results.h"
+#include "simulate/command/results.h"
 #include "util/text.h"
 
 static void write_text(FILE *file, const char *text)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "simulate/engine.h"
-#include "simulate/generate.h"
+#include "simulate/read/generate.h"
 
 typedef struct {
     GPtrArray *traces; /* paths, and then NULL */

@@ -1,5 +1,5 @@
 /* Reads and checks the options. No file is opened here. */
-#include "simulate/options.h"
+#include "simulate/command/options.h"
 
 #include <argp.h>
 #include <string.h>

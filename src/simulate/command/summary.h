@@ -1,7 +1,7 @@
 /* What a run was of and what it assumed, and the tables for a terminal. */
 #pragma once
 
-#include "simulate/options.h"
+#include "simulate/command/options.h"
 #include "util/json.h"
 
 /* Returns the start of a policy's result, to which results_add() adds the figures. */

@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "cli/print.h"
-#include "simulate/csv.h"
-#include "simulate/output.h"
+#include "simulate/command/csv.h"
+#include "simulate/command/output.h"
+#include "simulate/command/report.h"
+#include "simulate/command/results.h"
+#include "simulate/command/summary.h"
 #include "simulate/read/load.h"
 #include "simulate/read/profiles.h"
-#include "simulate/report.h"
-#include "simulate/results.h"
-#include "simulate/summary.h"
 #include "util/clock.h"
 #include "util/error.h"
 

@@ -1,5 +1,5 @@
 /* The main table has a column for each policy, so that a figure is compared along a row. */
-#include "simulate/summary.h"
+#include "simulate/command/summary.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -165,15 +165,15 @@ void summary_add_setting(json_t *result, const Options *options, const Trace *tr
     json_object_set_new(result, "recorded_mean_wait_s",
                         isnan(trace->recorded_wait_s) ? json_null()
                                                       : json_real(trace->recorded_wait_s));
-    json_object_set_new(
-        result, "assumptions",
-        json_pack("{s:f s:f s:f s:f s:b s:o s:I s:o s:o s:o}", "restartable", engine->restartable,
-                  "progress", engine->progress, "movable", engine->movable, "restart_cost_s",
-                  engine->restart_cost_s, "free_rounds", engine->has_free_rounds, "without",
-                  list_features(engine->without), "seed", (json_int_t)engine->seed, "cluster",
-                  describe_cluster(cluster), "nodes",
-                  cluster->has_nodes ? json_integer(cluster->n_nodes) : json_null(), "notes",
-                  notes));
+    json_object_set_new(result, "assumptions",
+                        json_pack("{s:f s:f s:f s:f s:b s:o s:I s:o s:o s:o}", "restartable",
+                                  engine->restartable, "progress", engine->progress, "movable",
+                                  engine->movable, "restart_cost_s", engine->restart_cost_s,
+                                  "free_rounds", engine->has_free_rounds, "without",
+                                  list_features(engine->without), "seed", (json_int_t)engine->seed,
+                                  "cluster", describe_cluster(cluster), "nodes",
+                                  cluster->has_nodes ? json_integer(cluster->n_nodes) : json_null(),
+                                  "notes", notes));
 }
 
 json_t *summary_sentences(const Options *options, const Trace *trace)
@@ -188,7 +188,7 @@ json_t *summary_sentences(const Options *options, const Trace *trace)
 
         if (!policy_privilege(policy))
             continue;
-        g_string_printf(text, "* %s is told what no daemon could know: %s.", policy_name(policy),
+        g_string_printf(text, "* %s %s, which no daemon could.", policy_name(policy),
                         policy_privilege(policy));
         add_sentence(sentences, text);
     }
@@ -220,16 +220,14 @@ static void print_policies(const json_t *results)
     const json_t *result;
     size_t i;
 
-    json_array_foreach (results, i, result)
-        g_string_append_printf(headings, " %s%s", json_get_string(result, "policy"),
-                               mark_of(result));
+    json_array_foreach(results, i, result) g_string_append_printf(
+        headings, " %s%s", json_get_string(result, "policy"), mark_of(result));
 
     g_autoptr(Table) table = table_new(headings->str);
     for (const Figure *figure = FIGURES; figure < FIGURES + G_N_ELEMENTS(FIGURES); figure++) {
         table_start_row(table);
         table_add_text(table, 0, figure->label);
-        json_array_foreach (results, i, result)
-            add_figure(table, result, figure);
+        json_array_foreach(results, i, result) add_figure(table, result, figure);
     }
     table_print(table);
 }
@@ -255,7 +253,8 @@ static void print_groups(const json_t *results, const char *key, const char *hea
     const json_t *result;
 
     for (size_t g = 0; g < n_groups; g++) {
-        json_array_foreach (results, i, result) {
+        json_array_foreach(results, i, result)
+        {
             const json_t *group = json_array_get(json_object_get(result, key), g);
 
             table_start_row(table);
