@@ -12,7 +12,7 @@
 #include <stdbool.h>
 
 #define ALLOCATE_MAX_TYPES 16
-#define ALLOCATE_MAX_ROWS 100000
+#define ALLOCATE_MAX_ROWS 20000
 #define ALLOCATE_MAX_COOP_ROWS 2000 /* that differ, for oef-coop */
 #define ALLOCATE_MAX_GPUS 1e6       /* of one type */
 #define ALLOCATE_MAX_SPEEDUP 1e4    /* of a row's fastest type over its slowest */

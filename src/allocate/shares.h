@@ -64,7 +64,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shares, shares_free)
 /*
  * One round of whole jobs: sets @types[job] to the type that the job runs on, or SHARES_NONE.
  * @deviation, at [user * n_types + type], is GPUs owed less GPUs received, summed over rounds. The
- * caller keeps it from round to round, starting each user at 0.
+ * caller keeps it from round to round, starting each user at 0. GPUs that nobody got are not
+ * counted, and it stays within twice the type's GPUs.
  *
  * No type is overbooked. A gang that is larger than its user's share runs once the deviation has
  * grown to cover it. GPUs do not idle while a job fits, and jobs stay on their type if they can.
@@ -84,7 +85,8 @@ typedef struct {
 
 /*
  * Spreads the jobs that shares_round() gave @types over as few of @hosts as it can, largest first.
- * A job that keeps its type keeps its seats in @before, the last round's result or NULL. Returns
+ * A job that keeps its type keeps its seats in @before, which is NULL or the last round's result
+ * with the jobs' present numbers. Returns
  * an array of SharesSeat, which the caller frees. A job for which the hosts lack room has none.
  */
 GArray *shares_seat(const SharesInput *input, const int *types, const SharesHost *hosts,
