@@ -23,6 +23,7 @@ typedef struct {
     double *speeds;
     double *weights;
     double *demands;
+    unsigned *tenants;  /* of use only where nothing is merged */
     unsigned *class_of; /* by row of the whole problem */
     double total_weight;
 } Reduced;
@@ -32,6 +33,7 @@ static void reduced_clear(Reduced *reduced)
     g_free(reduced->speeds);
     g_free(reduced->weights);
     g_free(reduced->demands);
+    g_free(reduced->tenants);
     g_free(reduced->class_of);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reduced, reduced_clear)
@@ -106,6 +108,7 @@ static Reduced reduce(const AllocateProblem *whole, const double *speedups, bool
     reduced.speeds = g_new(double, n *k + 1);
     reduced.weights = g_new0(double, n + 1);
     reduced.demands = g_new0(double, n + 1);
+    reduced.tenants = g_new0(unsigned, n + 1);
     reduced.class_of = g_new(unsigned, n + 1);
 
     g_auto(Classes) classes = classes_new(k + 1, n);
@@ -124,6 +127,7 @@ static Reduced reduce(const AllocateProblem *whole, const double *speedups, bool
         memcpy(reduced.speeds + class * k, key, k * sizeof *key);
         reduced.weights[class] += whole->weights[l];
         reduced.demands[class] += demand;
+        reduced.tenants[class] = whole->tenants && !may_merge ? whole->tenants[l] : class;
         reduced.total_weight += whole->weights[l];
     }
     for (unsigned class = 0; class < classes.n_classes; class ++)
@@ -132,6 +136,7 @@ static Reduced reduce(const AllocateProblem *whole, const double *speedups, bool
     reduced.problem.speeds = reduced.speeds;
     reduced.problem.weights = reduced.weights;
     reduced.problem.demands = reduced.demands;
+    reduced.problem.tenants = reduced.tenants;
     return reduced;
 }
 
@@ -180,7 +185,10 @@ static bool solve_by_policy(const AllocateProblem *problem, AllocatePolicy polic
     case ALLOCATE_MARKET:
         return market_solve(problem, gpus, error);
     case ALLOCATE_MIXTRAN:
-        mixtran_solve(problem, gpus);
+        return mixtran_solve(problem, gpus, error);
+    case ALLOCATE_TRADING:
+        equal_solve(problem, gpus);
+        trade(problem, gpus);
         return true;
     default:
         equal_solve(problem, gpus);
@@ -207,6 +215,8 @@ static bool solve_reduced(const AllocateProblem *problem, AllocatePolicy policy,
     g_array_append_vals(question, problem->speeds, n * k);
     g_array_append_vals(question, problem->weights, n);
     g_array_append_vals(question, problem->demands, n);
+    for (unsigned l = 0; l < n; l++)
+        g_array_append_vals(question, (double[]){problem->tenants[l]}, 1);
     if (warm->question && warm->question->len == question->len &&
         memcmp(warm->question->data, question->data, question->len * sizeof(double)) == 0) {
         memcpy(gpus, warm->answer, n * k * sizeof *gpus);
@@ -290,7 +300,8 @@ Allocation *allocate_solve(const AllocateProblem *problem, AllocatePolicy policy
         return NULL;
 
     /* In trading, a twin is a rival bidder. */
-    g_auto(Reduced) reduced = reduce(problem, speedups, policy != ALLOCATE_MIXTRAN);
+    g_auto(Reduced) reduced =
+        reduce(problem, speedups, policy != ALLOCATE_MIXTRAN && policy != ALLOCATE_TRADING);
     unsigned n_kept = reduced.problem.n_types;
     g_autofree double *gpus = g_new0(double, reduced.problem.n_rows *n_kept + 1);
     g_autoptr(AllocateWarm) cold = warm ? NULL : allocate_warm_new();

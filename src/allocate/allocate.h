@@ -26,16 +26,19 @@ typedef enum {
     ALLOCATE_MAX_MIN,
     ALLOCATE_EQUAL,
     ALLOCATE_N_POLICIES,
+    /* A baseline for the simulator, not on offer: Gandiva_fair, or mixtran with trading alone. */
+    ALLOCATE_TRADING = ALLOCATE_N_POLICIES,
 } AllocatePolicy;
 
 /* It owns nothing. Every number is finite and at least 0, unless noted. */
 typedef struct {
     unsigned n_rows;
     unsigned n_types;
-    const double *gpus;    /* by type */
-    const double *speeds;  /* by row and type, in any unit; 0 where the row cannot run */
-    const double *weights; /* by row, above 0 */
-    const double *demands; /* by row: the most GPUs that it can use, or INFINITY */
+    const double *gpus;      /* by type */
+    const double *speeds;    /* by row and type, in any unit; 0 where the row cannot run */
+    const double *weights;   /* by row, above 0 */
+    const double *demands;   /* by row: the most GPUs that it can use, or INFINITY */
+    const unsigned *tenants; /* by row: whose it is, for mixtran; NULL if each has one row */
 } AllocateProblem;
 
 typedef struct {

@@ -135,6 +135,7 @@ static void fill_rows(JobTypes *types, const SharesInput *input, const double *s
         double all = asked_by_user[types->users[i]];
         unsigned row = types->rows[i];
 
+        types->tenants[row] = types->users[i];
         if (types->parts[i] == 0)
             continue;
         types->parts[i] /= asked[row];
@@ -177,8 +178,9 @@ JobTypes *job_types_new(const SharesInput *input)
     types->speeds = g_new0(double, n_rows * input->n_types + 1);
     types->weights = g_new0(double, n_rows + 1);
     types->demands = g_new0(double, n_rows + 1);
-    types->problem = (AllocateProblem){n_rows,        input->n_types, types->gpus,
-                                       types->speeds, types->weights, types->demands};
+    types->tenants = g_new0(unsigned, n_rows + 1);
+    types->problem = (AllocateProblem){n_rows,         input->n_types, types->gpus,   types->speeds,
+                                       types->weights, types->demands, types->tenants};
     fill_rows(types, input, speeds);
     return types;
 }
@@ -188,6 +190,7 @@ void job_types_free(JobTypes *types)
     g_free(types->speeds);
     g_free(types->weights);
     g_free(types->demands);
+    g_free(types->tenants);
     g_free(types->users);
     g_free(types->rows);
     g_free(types->parts);

@@ -9,6 +9,7 @@ typedef struct {
     double *speeds;
     double *weights;
     double *demands;
+    unsigned *tenants;
 
     unsigned n_users;
     unsigned n_jobs;

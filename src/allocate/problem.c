@@ -13,7 +13,7 @@ static const char *const NAMES[ALLOCATE_N_POLICIES + 1] = {
 
 const char *allocate_policy_name(AllocatePolicy policy)
 {
-    return NAMES[policy];
+    return policy == ALLOCATE_TRADING ? "trading" : NAMES[policy];
 }
 
 bool allocate_policy_parse(const char *name, AllocatePolicy *policy, GError **error)

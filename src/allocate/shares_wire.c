@@ -39,6 +39,12 @@ char *shares_wire_request(const JobTypes *types, AllocatePolicy policy)
                   shares_wire_pack(problem->speeds, problem->n_rows * problem->n_types), "weights",
                   shares_wire_pack(problem->weights, problem->n_rows), "demands",
                   shares_wire_pack(problem->demands, problem->n_rows));
+    json_t *tenants = json_array();
+
+    for (unsigned l = 0; l < problem->n_rows; l++)
+        json_array_append_new(tenants, json_integer(problem->tenants[l]));
+    json_object_set_new(request, "tenants", tenants);
+
     g_autofree char *text = json_to_text(request, false);
 
     return g_strconcat(text, "\n", NULL);

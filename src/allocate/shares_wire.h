@@ -9,9 +9,9 @@
  *     send shares_wire_request(types, input.policy), and later, with the line that comes back:
  *     shares = shares_wire_finish(types, line, &error);
  *
- * A request is {"policy", "gpus": [...], "speeds": [...], "weights": [...], "demands": [...]}, with
- * the arrays of an AllocateProblem and null for no limit. A reply is {"gpus": [...], "objective",
- * "solve_s"} or {"error"}. "cold": true in a request drops the warm state first.
+ * A request is {"policy", "gpus", "speeds", "weights", "demands", "tenants"}: the arrays of an
+ * AllocateProblem, with null for no limit. "tenants" is optional, and "cold": true drops the warm
+ * state first. A reply is {"gpus", "objective", "solve_s"}, with the CPU time, or {"error"}.
  */
 #pragma once
 

@@ -13,8 +13,11 @@
 typedef struct EnvyBasis EnvyBasis;
 
 void equal_solve(const AllocateProblem *problem, double *gpus);
-void mixtran_solve(const AllocateProblem *problem, double *gpus);
+bool mixtran_solve(const AllocateProblem *problem, double *gpus, GError **error);
 bool market_solve(const AllocateProblem *problem, double *gpus, GError **error);
+
+/* Improves the allocation that is in @gpus. */
+void trade(const AllocateProblem *problem, double *gpus);
 
 /* Raises every row's throughput in proportion to its entry in @rates, for as long as each can. */
 bool levels_solve(const AllocateProblem *problem, const double *rates, double *gpus,
