@@ -37,6 +37,7 @@ install_headers('include/fairslice.h')
 
 subdir('src/util')
 subdir('src/table')
+subdir('src/allocate')
 subdir('src/policy')
 subdir('src/page')
 subdir('src/gpu')
