@@ -16,6 +16,7 @@ static const char USAGE[] =
     "       inject DIR lose|mend GPU             take a GPU off the bus, or put it back\n"
     "       inject DIR hang|answer               make NVML's readings hang, or return again\n"
     "       inject DIR nvlink GPU GPU|switch N   set the number of NVLinks between the two\n"
+    "       inject DIR pids own|foreign|none     choose how NVML lists processes\n"
     "       inject DIR call CALL FAULT [N]       spoil checkpoint calls: all, or the next N\n"
     "GPU is the index of one of the machine's GPUs.\n"
     "CALL is state, lock, checkpoint, restore or unlock.\n"
@@ -81,6 +82,15 @@ static bool spoil_calls(const Machine *machine, int n_args, char **args)
     return true;
 }
 
+static bool set_pid_view(const Machine *machine, const char *name)
+{
+    int view = find_word(name, (const char *const[]){"own", "foreign", "none", NULL});
+
+    if (view >= 0)
+        machine->file->nvml_pids = (uint8_t)view;
+    return view >= 0;
+}
+
 static bool inject(const Machine *machine, const char *verb, int n_args, char **args)
 {
     unsigned gpu = 0, xid = 0;
@@ -89,6 +99,8 @@ static bool inject(const Machine *machine, const char *verb, int n_args, char **
         machine->file->nvml_hangs = strcmp(verb, "hang") == 0;
         return true;
     }
+    if (strcmp(verb, "pids") == 0)
+        return n_args == 1 && set_pid_view(machine, args[0]);
     if (strcmp(verb, "call") == 0)
         return (n_args == 2 || n_args == 3) && spoil_calls(machine, n_args, args);
     if (n_args == 0 || !parse(args[0], machine->header.n_gpus, &gpu))

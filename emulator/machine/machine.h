@@ -128,6 +128,13 @@ typedef struct {
     uint32_t forks_free;
 } Settings;
 
+/* How NVML lists processes. */
+typedef enum {
+    PIDS_OWN,
+    PIDS_FOREIGN, /* as from inside a container, by the pids of another namespace */
+    PIDS_NONE,    /* as on WSL */
+} PidView;
+
 /* The part of the file that never changes. */
 typedef struct {
     uint64_t magic;
@@ -141,6 +148,7 @@ typedef struct {
     MachineHeader header;
     _Atomic uint64_t n_processes;
     _Atomic bool nvml_hangs;
+    _Atomic uint8_t nvml_pids; /* PidView */
     Settings settings;
     InjectedFault faults[N_CALL_KINDS];
     Owner mailbox_owners[MAX_MAILBOXES];

@@ -9,6 +9,7 @@
 
 #define IDLE_CELSIUS 30
 #define PEAK_CELSIUS 70
+#define FOREIGN_PID_OFFSET (1 << 22) /* beyond every real pid */
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
@@ -39,6 +40,7 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
         return NVML_ERROR_INVALID_ARGUMENT;
 
     Gpu *gpu = &device->machine->file->gpus[device->index];
+    PidView view = device->machine->file->nvml_pids;
     unsigned room = *count, found = 0;
 
     for (unsigned i = 0; i < accounts_count(device->machine, device->index); i++) {
@@ -46,8 +48,10 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
         uint64_t bytes = gpu->accounts[i].bytes;
         pid_t pid;
 
-        if (bytes == 0 || !machine_is_alive(device->machine, owner, &pid))
+        if (view == PIDS_NONE || bytes == 0 || !machine_is_alive(device->machine, owner, &pid))
             continue;
+        if (view == PIDS_FOREIGN)
+            pid += FOREIGN_PID_OFFSET;
         if (found < room)
             processes[found] = (nvmlProcessInfo_t){pid, bytes, NO_INSTANCE, NO_INSTANCE};
         found++;

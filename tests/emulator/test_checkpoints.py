@@ -59,7 +59,7 @@ class Machine:
         return [gpu["used_bytes"] // MIB for gpu in self.report()["gpus"]]
 
     def inject(self, words):
-        run(self.state, emulator_folder() / "inject", self.state, "call", *words.split())
+        run(self.state, emulator_folder() / "inject", self.state, *words.split())
 
     def popen(self, *argv, **variables):
         process = self.stack.enter_context(subprocess.Popen(
@@ -169,10 +169,10 @@ def test_failure_stops_an_action_except_unlocking(machine_of):
     machine = machine_of("v100")
     ranks = machine.start(), machine.start()
     for call in ("checkpoint", "unlock"):
-        machine.inject(f"{call} fail 1")
+        machine.inject(f"call {call} fail 1")
     assert machine.call("lock,save,unlock,unlock", *ranks)[1:] == [
         "failed locked locked", "failed locked running", "done running running"]
-    machine.inject("lock break")
+    machine.inject("call lock break")
     assert machine.call("lock", *ranks) == ["failed broken running"]
 
 
@@ -192,10 +192,10 @@ def test_shared_memory_fails_or_hangs_a_checkpoint(code, result, machine_of):
 def test_hung_helper_ends_itself_and_the_next_call_works(machine_of):
     machine = machine_of("v100")
     job = machine.start()
-    machine.inject("lock hang")
+    machine.inject("call lock hang")
     assert machine.call("lock", job, deadline_s=0.5) == ["hung unknown"]
     assert machine.call("state", job) == ["done running"]
-    machine.inject("lock work")
+    machine.inject("call lock work")
     job.process.send_signal(signal.SIGSTOP)
     assert machine.call("state", job, deadline_s=0.5) == ["hung unknown"]
     job.process.send_signal(signal.SIGCONT)
@@ -243,8 +243,10 @@ def test_report_has_the_version_power_and_energy(machine_of):
     ("forks=hold", None, [None, None, "does not free"]),
     ("forks=free,driver=570", None, [None, "cannot restore", None]),
     ("driver=550", None, ["does not support"] * 3),
-    ("forks=free", "restore stay", [None, "wrong GPU", None]),
-    ("forks=free", "restore break", ["cannot restore"] * 3),
+    ("forks=free", "call restore stay", [None, "wrong GPU", None]),
+    ("forks=free", "call restore break", ["cannot restore"] * 3),
+    ("forks=hold", "pids foreign", [None, None, "does not free"]),
+    ("forks=hold", "pids none", [None, None, "does not free"]),
 ])
 def test_probe_tells_what_works(settings, fault, reasons, machine_of):
     machine = machine_of(f"v100:2,{settings}")
@@ -273,7 +275,16 @@ def test_probe_without_room_or_peer_settles_nothing(machine_of):
 
 def test_probe_that_hangs_ends_at_its_deadline_and_leaves_nothing(machine_of):
     machine = machine_of("v100:2")
-    machine.inject("checkpoint stall")
+    machine.inject("call checkpoint stall")
     for way in machine.probe(deadline_s=1)["ways"].values():
         assert way["settled"] and "did not answer" in way["why_not"]
     wait_for(lambda: machine.used_mib() == [0, 0])
+
+
+@pytest.mark.parametrize("words", ["call", "call lock", "call lock stay", "call save hang",
+                                   "call lock hang -1", "call lock hang 1 1", "pids", "pids all"])
+def test_wrong_injection_is_refused(words, tmp_path):
+    set_up("t4", tmp_path).check_returncode()
+    refusal = subprocess.run([emulator_folder() / "inject", tmp_path, *words.split()],
+                             capture_output=True, text=True)
+    assert refusal.returncode == 2 and "usage" in refusal.stderr
