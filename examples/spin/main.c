@@ -122,7 +122,7 @@ static int64_t pause_for(const Options *options, uint64_t batch)
 
 static void show_progress(const Options *options, uint64_t n_batches)
 {
-    if (n_batches % ((options->n_batches + 99) / 100) == 0 || n_batches == options->n_batches) {
+    if (n_batches % (options->n_batches / 100 + 1) == 0 || n_batches == options->n_batches) {
         printf("step %" PRIu64 "/%" PRIu64 "\n", n_batches * options->batch,
                options->n_batches * options->batch);
         fflush(stdout);

@@ -54,7 +54,7 @@ static const struct argp_option table[] = {
     {"collective", KEY_COLLECTIVE, NULL, 0, "End each batch with a wait for all the other GPUs", 0},
     {NULL, 0, NULL, 0, "Start and end (SIGTERM and SIGINT end it too):", 4},
     {"kernels", KEY_KERNELS, "N", 0, "Stop after N kernels, rounded up to whole batches", 0},
-    {"progress", KEY_PROGRESS, NULL, 0, "With --kernels, print 'step DONE/ALL' for each hundredth",
+    {"progress", KEY_PROGRESS, NULL, 0, "With --kernels, print 'step DONE/ALL' up to 100 times",
      0},
     {"seconds", KEY_SECONDS, "S", 0, "Stop after a measuring window of this length", 0},
     {"warm-up", KEY_WARM_UP, "S", 0, "Run for this long before the window opens (0)", 0},
