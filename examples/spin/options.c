@@ -54,8 +54,7 @@ static const struct argp_option table[] = {
     {"collective", KEY_COLLECTIVE, NULL, 0, "End each batch with a wait for all the other GPUs", 0},
     {NULL, 0, NULL, 0, "Start and end (SIGTERM and SIGINT end it too):", 4},
     {"kernels", KEY_KERNELS, "N", 0, "Stop after N kernels, rounded up to whole batches", 0},
-    {"progress", KEY_PROGRESS, NULL, 0, "With --kernels, print 'step DONE/ALL' up to 100 times",
-     0},
+    {"progress", KEY_PROGRESS, NULL, 0, "With --kernels, print 'step DONE/ALL' up to 100 times", 0},
     {"seconds", KEY_SECONDS, "S", 0, "Stop after a measuring window of this length", 0},
     {"warm-up", KEY_WARM_UP, "S", 0, "Run for this long before the window opens (0)", 0},
     {"start-file", KEY_START_FILE, "FILE", 0,
@@ -144,7 +143,8 @@ static void lay_out_phases(const struct argp_state *state, Parse *parse)
     options->n_batches = 0;
     for (unsigned i = 0; i < options->n_phases; i++) {
         Phase *phase = &options->phases[i];
-        uint64_t n_batches = parse->phase_s[i] * NS_PER_S * phase->demand / batch_ns + 0.5;
+        double work_ns = parse->phase_s[i] * NS_PER_S * phase->demand;
+        uint64_t n_batches = (uint64_t)((work_ns + batch_ns / 2) / batch_ns);
 
         phase->pause_ns = batch_ns / phase->demand - batch_ns;
         options->n_batches += n_batches > 0 ? n_batches : 1;

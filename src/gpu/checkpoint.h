@@ -70,7 +70,7 @@ typedef struct {
     unsigned n_processes;
     /*
      * For a restore: the GPUs that change, or none. The helper completes them to a permutation of
-     * all of the machine's GPUs, as the driver demands: with A -> B alone, B -> A and the rest stay.
+     * all of the GPUs, as the driver demands: with A -> B alone, B -> A and the rest stay.
      */
     const CheckpointMove *moves;
     unsigned n_moves;
