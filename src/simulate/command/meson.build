@@ -1,4 +1,3 @@
-if is_variable('engine_dep')
 executable('fairslice-simulate',
     'csv.c', 'main.c', 'options.c', 'output.c', 'report.c', 'results.c', 'summary.c',
     '../../cli/print.c',
@@ -6,4 +5,3 @@ executable('fairslice-simulate',
     install: true,
     install_dir: private_dir,
     install_rpath: private_rpath)
-endif
