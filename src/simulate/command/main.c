@@ -149,13 +149,14 @@ static bool simulate(Options *options, GError **error)
                                      ? cluster_parse(options->gpus, options->gpus_per_node, error)
                                      : cluster_read_nodes(options->nodes_path, error);
     g_auto(Outputs) outputs = {0};
-    g_autoptr(Speeds) speeds = NULL;
+    g_autoptr(SpeedTable) speeds = NULL;
     g_autoptr(GHashTable) profiles = NULL;
 
     if (!cluster && options->gpus)
         g_prefix_error(error, "--gpus: ");
     if (!cluster || !open_outputs(options, &outputs, error) ||
-        (options->speeds_path && !(speeds = speeds_read(options->speeds_path, cluster, error))) ||
+        (options->speeds_path &&
+         !(speeds = speed_table_read(options->speeds_path, cluster, error))) ||
         (options->profiles_path && !(profiles = profiles_read(options->profiles_path, error))))
         return false;
     setting->cluster = cluster;

@@ -148,19 +148,19 @@ void builder_start_file(Builder *builder, const char *tenant)
 
 static unsigned find_model(Builder *builder, const Row *row)
 {
-    const Speeds *speeds = builder->setting->speeds;
-    int source = speeds && has_text(row->model) ? speeds_find(speeds, row->model) : -1;
+    const SpeedTable *speeds = builder->setting->speeds;
+    int source = speeds && has_text(row->model) ? speed_table_find(speeds, row->model) : -1;
 
     if (source < 0)
         return TRACE_PLAIN_MODEL;
 
-    void *key = GUINT_TO_POINTER(row->n_gpus * SPEEDS_MAX_ENTRIES + source);
+    void *key = GUINT_TO_POINTER(row->n_gpus * SPEED_TABLE_MAX_ENTRIES + source);
     unsigned index = GPOINTER_TO_UINT(g_hash_table_lookup(builder->model_index, key));
     if (index == TRACE_PLAIN_MODEL) {
-        const char *name = speeds_model_name(speeds, source);
+        const char *name = speed_table_model_name(speeds, source);
         TraceModel model = {.name = g_string_chunk_insert_const(builder->trace->strings, name),
                             .n_gpus = row->n_gpus};
-        Origin origin = {source, speeds_describe(speeds, source, row->n_gpus, &model)};
+        Origin origin = {source, speed_table_describe(speeds, source, row->n_gpus, &model)};
 
         index = builder->models->len;
         g_array_append_val(builder->models, model);
@@ -367,8 +367,8 @@ static void fill_pairs(const Builder *builder, Trace *trace)
             for (unsigned t = 0; t < builder->setting->cluster->n_types; t++) {
                 double part = trace->models[partner].n_gpus != 1
                                   ? 0
-                                  : speeds_pair(builder->setting->speeds, origins[own].source,
-                                                origins[partner].source, t);
+                                  : speed_table_pair(builder->setting->speeds, origins[own].source,
+                                                     origins[partner].source, t);
 
                 if (part > 0 && !model->pairs)
                     model->pairs = g_new0(float, (size_t)trace->n_models *CLUSTER_MAX_TYPES);

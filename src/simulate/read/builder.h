@@ -2,7 +2,7 @@
 #pragma once
 
 #include "simulate/read/dates.h"
-#include "simulate/read/speeds.h"
+#include "simulate/read/speed_table.h"
 
 #define TRACE_MAX_JOBS 10000000
 #define TRACE_MAX_USERS 100000
@@ -10,8 +10,8 @@
 /* All of it must outlive the builder. */
 typedef struct {
     const Cluster *cluster;
-    const Speeds *speeds; /* or NULL */
-    GHashTable *profiles; /* as profiles_read() gives, or NULL */
+    const SpeedTable *speeds; /* or NULL */
+    GHashTable *profiles;     /* as profiles_read() gives, or NULL */
     bool has_tenant_per_file;
     bool ignores_types;
     DateOrder date_order;

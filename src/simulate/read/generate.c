@@ -49,9 +49,9 @@ static void draw_program(GRand *rand, const TraceSetting *setting, Program *prog
     program->n_gpus = draw_gang(rand, setting->cluster);
     program->duration_s = 60 * pow(10, g_rand_double_range(rand, is_long ? 3 : 1.5, is_long + 3));
     if (setting->speeds) {
-        int model = g_rand_int_range(rand, 0, (int)speeds_n_models(setting->speeds));
+        int model = g_rand_int_range(rand, 0, (int)speed_table_n_models(setting->speeds));
 
-        program->model = speeds_model_name(setting->speeds, model);
+        program->model = speed_table_model_name(setting->speeds, model);
     }
     if (setting->speeds && setting->profiles)
         return;

@@ -3,7 +3,7 @@
  * with "TYPE_unconsolidated" for gangs that are spread out. The table has the columns model, gpus
  * (optional) and one for each type.
  */
-#include "simulate/read/speeds.h"
+#include "simulate/read/speed_table.h"
 
 #include <math.h>
 #include <string.h>
@@ -28,15 +28,15 @@ typedef struct {
     float *pairs[CLUSTER_MAX_TYPES]; /* the speed beside each model, or NULL */
 } Model;
 
-struct Speeds {
+struct SpeedTable {
     const Cluster *cluster;
-    Model models[SPEEDS_MAX_ENTRIES];
+    Model models[SPEED_TABLE_MAX_ENTRIES];
     unsigned n_models;
     unsigned n_entries;
     GHashTable *index; /* from a name to 1 + its model */
 };
 
-void speeds_free(Speeds *speeds)
+void speed_table_free(SpeedTable *speeds)
 {
     for (unsigned m = 0; m < speeds->n_models; m++) {
         g_free(speeds->models[m].name);
@@ -48,17 +48,17 @@ void speeds_free(Speeds *speeds)
     g_free(speeds);
 }
 
-unsigned speeds_n_models(const Speeds *speeds)
+unsigned speed_table_n_models(const SpeedTable *speeds)
 {
     return speeds->n_models;
 }
 
-const char *speeds_model_name(const Speeds *speeds, unsigned model)
+const char *speed_table_model_name(const SpeedTable *speeds, unsigned model)
 {
     return speeds->models[model].name;
 }
 
-int speeds_find(const Speeds *speeds, const char *name)
+int speed_table_find(const SpeedTable *speeds, const char *name)
 {
     return GPOINTER_TO_INT(g_hash_table_lookup(speeds->index, name)) - 1;
 }
@@ -72,16 +72,16 @@ static Gang *find_gang(const Model *model, unsigned n_gpus)
     return NULL;
 }
 
-static Gang *find_or_add_gang(Speeds *speeds, const char *name, unsigned n_gpus, GError **error)
+static Gang *find_or_add_gang(SpeedTable *speeds, const char *name, unsigned n_gpus, GError **error)
 {
-    int index = speeds_find(speeds, name);
+    int index = speed_table_find(speeds, name);
     Gang *gang = index < 0 ? NULL : find_gang(&speeds->models[index], n_gpus);
 
     if (gang)
         return gang;
-    if (++speeds->n_entries > SPEEDS_MAX_ENTRIES) {
+    if (++speeds->n_entries > SPEED_TABLE_MAX_ENTRIES) {
         error_set(error, ERROR_USAGE, "there are more than the limit of %d models and gangs",
-                  SPEEDS_MAX_ENTRIES);
+                  SPEED_TABLE_MAX_ENTRIES);
         return NULL;
     }
     if (index < 0) {
@@ -132,7 +132,7 @@ static char *split_key(const char *key, unsigned *n_gpus)
     return g_strndup(key + 2, comma - key - 3);
 }
 
-static bool read_alone(Speeds *speeds, json_t *entries, unsigned type, bool is_spread,
+static bool read_alone(SpeedTable *speeds, json_t *entries, unsigned type, bool is_spread,
                        GError **error)
 {
     const char *key;
@@ -155,15 +155,15 @@ static bool read_alone(Speeds *speeds, json_t *entries, unsigned type, bool is_s
     return true;
 }
 
-static int find_single(const Speeds *speeds, const char *key)
+static int find_single(const SpeedTable *speeds, const char *key)
 {
     unsigned n_gpus = 0;
     g_autofree char *name = split_key(key, &n_gpus);
 
-    return name && n_gpus == 1 ? speeds_find(speeds, name) : -1;
+    return name && n_gpus == 1 ? speed_table_find(speeds, name) : -1;
 }
 
-static void read_pairs(Speeds *speeds, json_t *entries, unsigned type)
+static void read_pairs(SpeedTable *speeds, json_t *entries, unsigned type)
 {
     const char *key, *partner_key;
     json_t *entry, *pair;
@@ -174,7 +174,7 @@ static void read_pairs(Speeds *speeds, json_t *entries, unsigned type)
         if (own < 0 || speeds->models[own].pairs[type])
             continue;
 
-        float *pairs = speeds->models[own].pairs[type] = g_new0(float, SPEEDS_MAX_ENTRIES);
+        float *pairs = speeds->models[own].pairs[type] = g_new0(float, SPEED_TABLE_MAX_ENTRIES);
         json_object_foreach (entry, partner_key, pair) {
             int partner = find_single(speeds, partner_key);
 
@@ -184,7 +184,7 @@ static void read_pairs(Speeds *speeds, json_t *entries, unsigned type)
     }
 }
 
-static bool read_types(Speeds *speeds, json_t *root, GError **error)
+static bool read_types(SpeedTable *speeds, json_t *root, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     const char *key;
@@ -210,7 +210,7 @@ static bool read_types(Speeds *speeds, json_t *root, GError **error)
     return true;
 }
 
-static bool read_json(Speeds *speeds, TableReader *table, const char *path, GError **error)
+static bool read_json(SpeedTable *speeds, TableReader *table, const char *path, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     json_error_t problem;
@@ -234,7 +234,7 @@ static bool read_json(Speeds *speeds, TableReader *table, const char *path, GErr
     return !*error;
 }
 
-static bool read_row(Speeds *speeds, TableReader *table, const int *columns, GError **error)
+static bool read_row(SpeedTable *speeds, TableReader *table, const int *columns, GError **error)
 {
     int name_column = table_column(table, "model"), gang_column = table_column(table, "gpus");
     const char *name = table_text(table, name_column);
@@ -258,7 +258,7 @@ static bool read_row(Speeds *speeds, TableReader *table, const int *columns, GEr
     return true;
 }
 
-static bool read_table(Speeds *speeds, TableReader *table, const char *path, GError **error)
+static bool read_table(SpeedTable *speeds, TableReader *table, const char *path, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     int columns[CLUSTER_MAX_TYPES] = {0};
@@ -286,11 +286,11 @@ static bool read_table(Speeds *speeds, TableReader *table, const char *path, GEr
     return !*error;
 }
 
-Speeds *speeds_read(const char *path, const Cluster *cluster, GError **error)
+SpeedTable *speed_table_read(const char *path, const Cluster *cluster, GError **error)
 {
     g_autoptr(TableReader) table =
         table_open(path, (TableLimits){.max_bytes = MAX_FILE_BYTES}, error);
-    g_autoptr(Speeds) speeds = g_new0(Speeds, 1);
+    g_autoptr(SpeedTable) speeds = g_new0(SpeedTable, 1);
 
     speeds->cluster = cluster;
     speeds->index = caseless_table_new(NULL, NULL);
@@ -318,7 +318,8 @@ static const Gang *nearest_gang(const Model *model, unsigned n_gpus)
     return below ? below : smallest;
 }
 
-bool speeds_describe(const Speeds *speeds, unsigned model, unsigned n_gpus, TraceModel *described)
+bool speed_table_describe(const SpeedTable *speeds, unsigned model, unsigned n_gpus,
+                          TraceModel *described)
 {
     const Gang *gang = nearest_gang(&speeds->models[model], n_gpus);
     double fastest = 0;
@@ -337,7 +338,7 @@ bool speeds_describe(const Speeds *speeds, unsigned model, unsigned n_gpus, Trac
     return gang->n_gpus == n_gpus;
 }
 
-double speeds_pair(const Speeds *speeds, unsigned own, unsigned partner, unsigned type)
+double speed_table_pair(const SpeedTable *speeds, unsigned own, unsigned partner, unsigned type)
 {
     const Model *model = &speeds->models[own];
     const Gang *gang = find_gang(model, 1);
