@@ -1,15 +1,14 @@
 /* Who holds what during one run of placement, and where that leaves room for a job. */
 #include <string.h>
 
+#include "policy/merit.h"
 #include "policy/pass.h"
 
-/* A job that has outlived its prediction is still in the way. */
-#define LEAST_REMAINDER_S 0.001
 #define HOLDS_PER_BLOCK 256
 
 static void hold(Pass *pass, const Holder *holder, Hold **list, int64_t amount)
 {
-    double remaining_s = MAX(holder->remaining_s, LEAST_REMAINDER_S);
+    double remaining_s = MAX(holder_remaining_s(holder), LEAST_REMAINDER_S);
 
     if (pass->n_holds % HOLDS_PER_BLOCK == 0)
         g_ptr_array_add(pass->hold_blocks, g_new(Hold, HOLDS_PER_BLOCK));
@@ -18,7 +17,8 @@ static void hold(Pass *pass, const Holder *holder, Hold **list, int64_t amount)
     Hold *entry = &block[pass->n_holds++ % HOLDS_PER_BLOCK];
     while (*list && (*list)->remaining_s > remaining_s)
         list = &(*list)->next;
-    *entry = (Hold){*list, amount, remaining_s, holder->serial};
+    *entry =
+        (Hold){*list, amount, remaining_s, holder->serial, profile_can_yield(&holder->profile)};
     *list = entry;
 }
 
@@ -38,6 +38,7 @@ void books_add_booking(Pass *pass, const Holder *holder, unsigned gpu, int64_t b
     Books *books = &pass->books[gpu];
 
     books->n_jobs++;
+    books->load += holder->transit == TRANSIT_OUT ? 0 : profile_load(&holder->profile);
     books->free_bytes -= bytes;
     gpu_set_remove(&pass->idle, gpu);
     if (is_whole)
@@ -59,39 +60,39 @@ static bool are_alike(const PlacementGpu *a, const PlacementGpu *b)
            same_name(a->model, b->model);
 }
 
-/* The latest kind is tried first, since like GPUs tend to stand together. */
-static unsigned find_kind(GArray *kinds, const PlacementGpu *gpu)
+/* The latest sort is tried first, since like GPUs tend to stand together. */
+static unsigned find_sort(GArray *sorts, const PlacementGpu *gpu)
 {
-    Kind kind = {.example = gpu};
+    Sort sort = {.example = gpu};
 
-    for (unsigned i = kinds->len; i-- > 0;) {
-        if (are_alike(g_array_index(kinds, Kind, i).example, gpu))
+    for (unsigned i = sorts->len; i-- > 0;) {
+        if (are_alike(g_array_index(sorts, Sort, i).example, gpu))
             return i;
     }
-    g_array_append_val(kinds, kind);
-    return kinds->len - 1;
+    g_array_append_val(sorts, sort);
+    return sorts->len - 1;
 }
 
 static void list_gpus(Pass *pass)
 {
     for (unsigned i = 0; i < pass->snapshot->n_gpus; i++) {
         const PlacementGpu *gpu = &pass->snapshot->gpus[i];
-        unsigned kind = find_kind(pass->kinds, gpu);
+        unsigned sort = find_sort(pass->sorts, gpu);
 
         pass->books[i] = (Books){
-            .free_bytes = (int64_t)gpu->usable_bytes - (int64_t)gpu->foreign_bytes, .kind = kind};
-        gpu_set_add(&g_array_index(pass->kinds, Kind, kind).gpus, i);
+            .free_bytes = (int64_t)gpu->usable_bytes - (int64_t)gpu->foreign_bytes, .sort = sort};
+        gpu_set_add(&g_array_index(pass->sorts, Sort, sort).gpus, i);
         if (gpu->is_unavailable)
             gpu_set_add(&pass->unavailable, i);
         if (gpu->foreign_bytes > 0 || gpu->has_foreign_compute)
             gpu_set_add(&pass->foreign, i);
     }
 
-    Kind *kinds = (Kind *)pass->kinds->data;
-    for (unsigned a = 0; a < pass->kinds->len; a++) {
-        for (unsigned b = 0; b < pass->kinds->len; b++) {
-            if (same_name(kinds[a].example->type, kinds[b].example->type))
-                kinds[a].same_type = gpu_set_or(kinds[a].same_type, kinds[b].gpus);
+    Sort *sorts = (Sort *)pass->sorts->data;
+    for (unsigned a = 0; a < pass->sorts->len; a++) {
+        for (unsigned b = 0; b < pass->sorts->len; b++) {
+            if (same_name(sorts[a].example->type, sorts[b].example->type))
+                sorts[a].same_type = gpu_set_or(sorts[a].same_type, sorts[b].gpus);
         }
     }
 }
@@ -104,12 +105,15 @@ void books_open(Pass *pass, const Snapshot *snapshot, const Agenda *agenda)
         .previous = agenda,
         .n_starts = agenda->n_starts,
         .books = g_new(Books, snapshot->n_gpus + 1),
-        .kinds = g_array_new(FALSE, FALSE, sizeof(Kind)),
+        .sorts = g_array_new(FALSE, FALSE, sizeof(Sort)),
         .idle = gpu_set_all(snapshot->n_gpus),
         .free_cpus = snapshot->host.n_cpus,
         .free_host_bytes = (int64_t)snapshot->host.mem_bytes,
         .users = g_new0(Holdings, snapshot->n_users + 1),
         .hold_blocks = g_ptr_array_new_with_free_func(g_free),
+        .portions = merit_follows_shares(snapshot) && snapshot->n_waiters > 0
+                        ? portions_new(snapshot)
+                        : NULL,
         .scores = g_new(Score, snapshot->n_gpus + 1),
         .wanted_until = g_new0(size_t, snapshot->n_gpus + 1),
         .claims = g_new(Claim, PLACEMENT_MAX_RESERVATIONS),
@@ -131,19 +135,20 @@ void books_open(Pass *pass, const Snapshot *snapshot, const Agenda *agenda)
 void books_close(Pass *pass)
 {
     g_free(pass->books);
-    g_array_unref(pass->kinds);
+    g_array_unref(pass->sorts);
     g_free(pass->users);
     g_ptr_array_unref(pass->hold_blocks);
     g_free(pass->scores);
     g_free(pass->wanted_until);
     g_free(pass->claims);
+    g_clear_pointer(&pass->portions, portions_free);
 }
 
-static void add_options(const Pass *pass, const Demand *demand, const Kind *kind, Options *options)
+static void add_options(const Pass *pass, const Demand *demand, const Sort *sort, Options *options)
 {
-    GpuSet working = gpu_set_without(kind->gpus, pass->unavailable);
+    GpuSet working = gpu_set_without(sort->gpus, pass->unavailable);
     GpuSet attainable = working, unhindered = working;
-    uint64_t need = demand_need_bytes(demand, kind->example);
+    uint64_t need = demand_need_bytes(demand, sort->example);
     bool whole = demand_is_whole(demand);
 
     FOR_EACH_GPU (i, gpu_set_and(working, pass->foreign)) {
@@ -173,11 +178,11 @@ const Options *books_options(Pass *pass, const Demand *demand)
         return &pass->answer;
     pass->asked = demand;
     pass->answer = (Options){0};
-    for (unsigned i = 0; demand->n_gpus > 0 && i < pass->kinds->len; i++) {
-        const Kind *kind = &g_array_index(pass->kinds, Kind, i);
+    for (unsigned i = 0; demand->n_gpus > 0 && i < pass->sorts->len; i++) {
+        const Sort *sort = &g_array_index(pass->sorts, Sort, i);
 
-        if (demand_obstacle_on(demand, kind->example) == OBSTACLE_NONE)
-            add_options(pass, demand, kind, &pass->answer);
+        if (demand_obstacle_on(demand, sort->example) == OBSTACLE_NONE)
+            add_options(pass, demand, sort, &pass->answer);
     }
     return &pass->answer;
 }

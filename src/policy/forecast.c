@@ -19,9 +19,9 @@ typedef struct {
 static void admit(Future *future, const Snapshot *snapshot, const Waiter *waiter,
                   const Decision *decision)
 {
-    Holder holder = {waiter->job, decision->serial, waiter->user, waiter->run_s,
-                     .host = waiter->host};
+    Holder holder = holder_of_waiter(waiter);
 
+    holder.serial = decision->serial;
     FOR_EACH_GPU (i, decision->gpus) {
         Booking booking = {future->holders->len, i,
                            demand_need_bytes(waiter->demand, &snapshot->gpus[i]),
@@ -99,7 +99,12 @@ void forecast_starts(const Snapshot *snapshot, const Agenda *agenda, int64_t unt
     Snapshot then = *snapshot;
     Agenda plans = *agenda;
 
-    g_array_append_vals(holders, snapshot->holders, (unsigned)snapshot->n_holders);
+    for (size_t i = 0; i < snapshot->n_holders; i++) {
+        Holder holder = snapshot->holders[i];
+
+        holder.remaining_s = holder_remaining_s(&holder);
+        g_array_append_val(holders, holder);
+    }
     g_array_append_vals(bookings, snapshot->bookings, (unsigned)snapshot->n_bookings);
     for (size_t i = 0; i < n_waiters; i++) {
         origins[i] = i;

@@ -4,7 +4,8 @@
 #include <math.h>
 
 #include "policy/balance.h"
-#include "policy/scene.h"
+#include "policy/contest.h"
+#include "policy/merit.h"
 
 const char *cause_name(Cause cause)
 {
@@ -43,6 +44,53 @@ const char *way_name(Way way)
     return NAMES[way];
 }
 
+/*
+ * Lengths, waits and usage drift, so what is refused now may be granted later. The longer nothing
+ * has changed, the less that matters.
+ */
+static void plan_review(Scene *scene)
+{
+    const Snapshot *snapshot = scene->snapshot;
+    const Tuning *tuning = scene->tuning;
+    double quiet_s = INFINITY;
+
+    for (size_t i = 0; i < snapshot->n_holders; i++)
+        quiet_s = MIN(quiet_s, snapshot->holders[i].placed_s);
+    if (snapshot->n_holders > 1 || scene->n_blocked > 0)
+        scene_call_again(scene, MAX(quiet_s, tuning->turn_s));
+    for (size_t i = 0; i < snapshot->n_waiters; i++) {
+        const Waiter *waiter = &snapshot->waiters[i];
+
+        if (scene->decisions[i].verdict != VERDICT_START && !merit_is_overdue(tuning, waiter))
+            scene_call_again(scene, tuning->patience_s - waiter->waiting_s + 1);
+    }
+}
+
+static void take_turns(Scene *scene)
+{
+    const Snapshot *snapshot = scene->snapshot;
+    unsigned ways = 0;
+    Contest contest;
+
+    for (size_t i = 0; i < snapshot->n_waiters; i++) {
+        if (scene->decisions[i].verdict == VERDICT_START && snapshot->waiters[i].profile.ways)
+            scene_call_again(scene, scene->tuning->sample_s);
+    }
+    for (size_t i = 0; i < snapshot->n_holders; i++)
+        ways |= snapshot->holders[i].profile.ways;
+    if (!ways)
+        return;
+
+    contest_open(&contest, scene);
+    if (scene->n_blocked > 0)
+        preempt_for_waiters(&contest);
+    if (ways & WAY_BIT(WAY_RESTART))
+        retype_jobs(&contest);
+    preempt_for_neighbours(&contest);
+    contest_close(&contest);
+    plan_review(scene);
+}
+
 double moves_decide(const Snapshot *snapshot, const Decision *decisions, Agenda *agenda,
                     Balance *balance, GArray *moves)
 {
@@ -51,6 +99,7 @@ double moves_decide(const Snapshot *snapshot, const Decision *decisions, Agenda 
 
     g_autoptr(Scene) scene = scene_new(snapshot, decisions, agenda, moves);
 
+    take_turns(scene);
     if (balance)
         balance_decide(scene, balance);
     return scene->again_s;

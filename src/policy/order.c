@@ -12,11 +12,20 @@
  * since room has stood idle for it; only a higher priority among its user's own jobs undoes that.
  * And a job that has been its user's next for a whole half-life, which bounds the wait of even the
  * heaviest user.
+ *
+ * Where shares are followed, a user who is owed more than they hold goes before one who is not.
+ *
+ * With preemption on, a user's own jobs of one priority go by their size in merit.h, after the new
+ * ones that need a sampling run. But the one that has waited longest goes first, among all users
+ * too, once it is overdue.
  */
 #include "policy/order.h"
 
 #include <glib.h>
 #include <math.h>
+#include <stdlib.h>
+
+#include "policy/merit.h"
 
 #define OUTLOOK_S 3600.0
 /* So that users also alternate with jobs that book nothing. */
@@ -29,7 +38,21 @@ typedef struct {
     double held;
     double score;
     double overdue_s; /* 0 once the user's first job has a place */
+    double owed;      /* of all types, if shares are followed */
 } Cursor;
+
+typedef enum {
+    CLASS_OVERDUE,
+    CLASS_NEW,
+    CLASS_OTHER,
+} Class;
+
+/* What a job is sorted by among its user's. */
+typedef struct {
+    const Waiter *waiter;
+    Class class;
+    double size;
+} Key;
 
 int order_compare_own(const void *a, const void *b)
 {
@@ -40,6 +63,47 @@ int order_compare_own(const void *a, const void *b)
     if (first->priority != second->priority)
         return first->priority > second->priority ? -1 : 1;
     return (first->job > second->job) - (first->job < second->job);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    const Key *first = a, *second = b;
+    const Waiter *one = first->waiter, *other = second->waiter;
+
+    if (one->urgency != other->urgency || one->priority != other->priority)
+        return order_compare_own(one, other);
+    if (first->class != second->class)
+        return first->class < second->class ? -1 : 1;
+    if (first->size != second->size)
+        return first->size < second->size ? -1 : 1;
+    return order_compare_own(one, other);
+}
+
+/* Copies the jobs of @cursor to @sorted, short ones first, and turns the cursor to those. */
+static void sort_own(const Tuning *tuning, Cursor *cursor, Key *keys, Waiter *sorted)
+{
+    size_t n_jobs = (size_t)(cursor->end - cursor->next);
+    Key *eldest = keys;
+
+    for (size_t i = 0; i < n_jobs; i++) {
+        const Waiter *waiter = &cursor->next[i];
+
+        keys[i] =
+            (Key){waiter, merit_needs_sample(tuning, &waiter->profile) ? CLASS_NEW : CLASS_OTHER,
+                  merit_size(tuning, waiter->demand, &waiter->profile, waiter->run_s)};
+        if (waiter->priority == cursor->next->priority &&
+            waiter->waiting_s > eldest->waiter->waiting_s)
+            eldest = &keys[i];
+    }
+    if (merit_is_overdue(tuning, eldest->waiter)) {
+        eldest->class = CLASS_OVERDUE;
+        cursor->overdue_s = eldest->waiter->waiting_s;
+    }
+    qsort(keys, n_jobs, sizeof *keys, by_key);
+    for (size_t i = 0; i < n_jobs; i++)
+        sorted[i] = *keys[i].waiter;
+    cursor->next = sorted;
+    cursor->end = sorted + n_jobs;
 }
 
 static double worth(const Snapshot *snapshot, double gpus, HostShare host)
@@ -83,15 +147,21 @@ static void count_running(const Snapshot *snapshot, Cursor *cursors)
             worth(snapshot, gpus[i], snapshot->holders[i].host);
 }
 
-static const Waiter *find_firm(const Snapshot *snapshot, const Agenda *agenda, Cursor *cursors)
+static const Waiter *find_firm(const Waiter *waiters, size_t n_waiters, const Agenda *agenda,
+                               const Cursor *cursors)
 {
-    for (size_t i = 0; agenda->is_firm && i < snapshot->n_waiters; i++) {
-        const Waiter *waiter = &snapshot->waiters[i];
+    for (size_t i = 0; agenda->is_firm && i < n_waiters; i++) {
+        const Waiter *waiter = &waiters[i];
 
         if (waiter->job == agenda->reservations[0].job)
             return cursors[waiter->user].next->priority > waiter->priority ? NULL : waiter;
     }
     return NULL;
+}
+
+static bool is_owed_more(const Cursor *cursor)
+{
+    return cursor->owed > cursor->held + 0.5;
 }
 
 static bool goes_before(const Cursor *a, const Cursor *b)
@@ -100,6 +170,8 @@ static bool goes_before(const Cursor *a, const Cursor *b)
         return a->next->urgency > b->next->urgency;
     if (a->overdue_s != b->overdue_s)
         return a->overdue_s > b->overdue_s;
+    if (is_owed_more(a) != is_owed_more(b))
+        return is_owed_more(a);
     if (a->score != b->score)
         return a->score < b->score;
     return a->next->job < b->next->job;
@@ -128,7 +200,10 @@ static void rescore(Cursor *cursor, const Standing *standing, double half_life_s
 void order_waiters(const Snapshot *snapshot, const Standing *standings, const Agenda *agenda,
                    double half_life_s, Waiter *ordered, Turn *turns)
 {
+    bool sorts = tuning_uses(snapshot->tuning, METHOD_PREEMPT);
     g_autofree Cursor *cursors = g_new0(Cursor, snapshot->n_users + 1);
+    g_autofree Key *keys = sorts ? g_new(Key, snapshot->n_waiters + 1) : NULL;
+    g_autofree Waiter *sorted = sorts ? g_new(Waiter, snapshot->n_waiters + 1) : NULL;
 
     for (size_t i = 0; i < snapshot->n_waiters; i++) {
         Cursor *cursor = &cursors[snapshot->waiters[i].user];
@@ -138,12 +213,20 @@ void order_waiters(const Snapshot *snapshot, const Standing *standings, const Ag
     }
     count_running(snapshot, cursors);
     for (unsigned user = 0; user < snapshot->n_users; user++) {
-        rescore(&cursors[user], &standings[user], half_life_s);
+        Cursor *cursor = &cursors[user];
+
+        rescore(cursor, &standings[user], half_life_s);
+        if (sorts && cursor->next)
+            sort_own(snapshot->tuning, cursor, keys, sorted + (cursor->next - snapshot->waiters));
         if (standings[user].stalled_s >= half_life_s)
-            cursors[user].overdue_s = standings[user].stalled_s;
+            cursor->overdue_s = fmax(cursor->overdue_s, standings[user].stalled_s);
+        for (unsigned kind = 0; merit_follows_shares(snapshot) && kind < snapshot->n_kinds; kind++)
+            cursor->owed += snapshot->owed[user * snapshot->n_kinds + kind];
     }
 
-    const Waiter *firm = find_firm(snapshot, agenda, cursors), *unplaced_firm = firm;
+    const Waiter *firm =
+        find_firm(sorts ? sorted : snapshot->waiters, snapshot->n_waiters, agenda, cursors);
+    const Waiter *unplaced_firm = firm;
     for (size_t place = 0; place < snapshot->n_waiters; place++) {
         Cursor *best = find_next(cursors, snapshot->n_users, firm);
         const Waiter *waiter = NULL;

@@ -1,9 +1,12 @@
-/* One run of placement: the state that placement.c, books.c, choice.c and reservation.c share. */
+/* One run of placement: the state that placement.c and its helpers share. */
 #pragma once
 
 #include <glib.h>
 
-#include "policy/placement.h"
+#include "policy/portions.h"
+
+/* A job that has outlived its prediction is still in the way. */
+#define LEAST_REMAINDER_S 0.001
 
 /* So much of one resource, in the hands of one job. A resource's holds are listed longest first. */
 typedef struct Hold {
@@ -11,6 +14,7 @@ typedef struct Hold {
     int64_t amount;
     double remaining_s;
     uint64_t serial;
+    bool can_yield;
 } Hold;
 
 /* One GPU's books, as they stand after the decisions made so far. */
@@ -18,7 +22,8 @@ typedef struct {
     int64_t free_bytes;
     int64_t spare_bytes; /* what its reservation, if it has one, can do without */
     Hold *holds;
-    unsigned kind;
+    double load;
+    unsigned sort;
     unsigned n_jobs;
 } Books;
 
@@ -27,7 +32,7 @@ typedef struct {
     const PlacementGpu *example;
     GpuSet gpus;
     GpuSet same_type;
-} Kind;
+} Sort;
 
 /* The GPUs that suit one job, by what stands in its way. Each set lies within the one before. */
 typedef struct {
@@ -55,6 +60,7 @@ typedef struct {
 
 /* How much a job likes a GPU. Ranks are compared in turn, and lower is better. */
 typedef enum {
+    RANK_TYPE,
     RANK_FIRST,
     RANK_SECOND,
     RANK_LINKS, /* filled in by choice_best() */
@@ -73,7 +79,7 @@ typedef struct {
 
     /* Kept by books.c. */
     Books *books;
-    GArray *kinds;
+    GArray *sorts;
     GpuSet unavailable;
     GpuSet foreign; /* processes that are not ours are on them */
     GpuSet idle;
@@ -87,6 +93,10 @@ typedef struct {
     unsigned n_holds;
     const Demand *asked; /* the latest question to books_options(), until something is booked */
     Options answer;
+
+    Options narrowed;   /* steer_options()'s answer */
+    Portions *portions; /* NULL unless shares are followed */
+    bool has_lent;      /* room of the first reservation, to a job that must yield it */
 
     Score *scores;        /* room for one for each GPU */
     size_t *wanted_until; /* waiters before this one have one behind them that needs it whole */
@@ -104,7 +114,7 @@ typedef struct {
 
 static inline const GpuSet *same_type_as(const Pass *pass, unsigned gpu)
 {
-    return &g_array_index(pass->kinds, Kind, pass->books[gpu].kind).same_type;
+    return &g_array_index(pass->sorts, Sort, pass->books[gpu].sort).same_type;
 }
 
 static inline Gang any_gang(unsigned count)
@@ -129,5 +139,17 @@ GpuSet choice_in_numbers(const Pass *pass, GpuSet set, Gang gang);
 /* Returns the best GPUs for @gang among @set, by the pass's scores for them; or none. */
 GpuSet choice_best(Pass *pass, GpuSet set, Gang gang);
 
-/* Keeps room among @attainable for the waiter at @position, if earlier ones have left it any. */
-void reservation_make(Pass *pass, size_t position, GpuSet attainable);
+/*
+ * Keeps room among @attainable for the waiter at @position, if earlier ones have left it any.
+ * With @wants_quiet that is whole GPUs, whatever its cap.
+ */
+void reservation_make(Pass *pass, size_t position, GpuSet attainable, bool wants_quiet);
+
+/* Returns books_options() for @waiter, less the GPUs that it cannot or would rather not use. */
+const Options *steer_options(Pass *pass, const Waiter *waiter, bool minds_load);
+
+/* Scores the GPUs of @open for the waiter at @position. */
+void steer_scores(Pass *pass, size_t position, GpuSet open);
+
+/* Returns whether @waiter may fill the room of @claim, because it can yield and the gap is long. */
+bool steer_may_borrow(const Pass *pass, const Waiter *waiter, const Claim *claim);

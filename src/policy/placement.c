@@ -9,7 +9,7 @@
  * a cap needs a GPU with no job and no foreign compute process. A job gets all its GPUs at once,
  * all of one type, and the CPUs and RAM that it books.
  *
- * Choice. Among GPUs with room, a job takes those with the fewest jobs, since they share time, and
+ * Choice. Among GPUs with room, a job takes those with the least load, since jobs share time, and
  * then the best connected. Among busy ones it takes the tightest fit, and among idle ones the
  * largest. But a job that can share leaves an idle GPU alone when a job further back needs it
  * whole.
@@ -17,13 +17,18 @@
  * Passing. The first job that cannot start reserves room; see reservation.c. So does each later one
  * that finds GPUs which are not reserved yet. None reserves GPUs that lasting foreign processes
  * deny it: they may never leave. In the first round, jobs start in order on what is unreserved or
- * spare. In the second, jobs that end in time take reserved room too, the shortest first.
+ * spare. In the second, jobs that end in time take reserved room too, the shortest first, and so do
+ * jobs that can yield it.
+ *
+ * Promises. Room that moves are freeing goes to the job that they were made for, before all else.
+ * Until then no job starts on those GPUs, and that job starts nowhere else.
  *
  * Quotas. A job that a quota stops reserves nothing, but its user's later jobs may not take the
  * GPUs that it lacks. A job with a reservation counts against the quota of those behind it.
  */
 #include <math.h>
 
+#include "policy/merit.h"
 #include "policy/pass.h"
 
 /* What a user's quota leaves to one job. */
@@ -118,7 +123,9 @@ static int64_t respect_claims(const Pass *pass, size_t position, Gang gang, bool
 
         if (fills_gaps && ends_in_time(waiter, claim))
             continue;
-        FOR_EACH_GPU (i, gpu_set_and(*open, claim->reservation.gpus)) {
+
+        bool borrows = fills_gaps && steer_may_borrow(pass, waiter, claim);
+        FOR_EACH_GPU (i, borrows ? GPU_SET_NONE : gpu_set_and(*open, claim->reservation.gpus)) {
             if (need_on(pass, waiter, i) > pass->books[i].spare_bytes)
                 gpu_set_remove(open, i);
         }
@@ -138,33 +145,40 @@ static void use_up_spare(Pass *pass, const Waiter *waiter, GpuSet gpus)
             continue;
         claim->spare_cpus -= waiter->host.n_cpus;
         claim->spare_host_bytes -= (int64_t)waiter->host.mem_bytes;
-        FOR_EACH_GPU (i, gpu_set_and(gpus, claim->reservation.gpus))
+        FOR_EACH_GPU (i, gpu_set_and(gpus, claim->reservation.gpus)) {
             pass->books[i].spare_bytes -= need_on(pass, waiter, i);
+            pass->has_lent |= c == 0 && pass->books[i].spare_bytes < 0 &&
+                              waiter > &pass->snapshot->waiters[claim->position];
+        }
     }
+}
+
+/* With @closes, no other job is let onto @gpus. */
+static void book(Pass *pass, const Holder *job, GpuSet gpus, bool closes)
+{
+    const PlacementGpu *gpu = NULL;
+
+    books_add_holder(pass, job);
+    FOR_EACH_GPU (i, gpus) {
+        gpu = &pass->snapshot->gpus[i];
+        books_add_booking(pass, job, i, (int64_t)demand_need_bytes(job->demand, gpu),
+                          closes || demand_is_whole(job->demand));
+    }
+    if (gpu && pass->portions)
+        portions_add(pass->portions, job->user, gpu->kind,
+                     merit_gpus(job->demand, &job->profile, gpu));
 }
 
 static Decision start(Pass *pass, size_t position, GpuSet open, Gang gang)
 {
     const Waiter *waiter = &pass->snapshot->waiters[position];
-    Holder holder = {waiter->job, pass->n_starts++, waiter->user, waiter->run_s,
-                     .host = waiter->host};
+    Holder holder = holder_of_waiter(waiter);
 
-    FOR_EACH_GPU (i, open) {
-        const Books *books = &pass->books[i];
-        bool is_idle = books->n_jobs == 0;
-
-        pass->scores[i] = (Score){{
-            [RANK_FIRST] = is_idle && position + 1 < pass->wanted_until[i],
-            [RANK_SECOND] = books->n_jobs + pass->snapshot->gpus[i].has_foreign_compute,
-            [RANK_LAST] = is_idle ? -books->free_bytes : books->free_bytes,
-        }};
-    }
+    holder.serial = pass->n_starts++;
+    steer_scores(pass, position, open);
 
     GpuSet chosen = choice_best(pass, open, gang);
-    books_add_holder(pass, &holder);
-    FOR_EACH_GPU (i, chosen)
-        books_add_booking(pass, &holder, i, need_on(pass, waiter, i),
-                          demand_is_whole(waiter->demand));
+    book(pass, &holder, chosen, false);
     use_up_spare(pass, waiter, chosen);
     return (Decision){.verdict = VERDICT_START, .gpus = chosen, .serial = holder.serial};
 }
@@ -188,7 +202,8 @@ static Decision take_turn(Pass *pass, size_t position)
 {
     const Snapshot *snapshot = pass->snapshot;
     const Waiter *waiter = &snapshot->waiters[position];
-    const Options *options = books_options(pass, waiter->demand);
+    bool minds_load = merit_minds_load(snapshot, waiter);
+    const Options *options = steer_options(pass, waiter, minds_load);
     Decision decision = try_to_start(pass, position, options, false);
     Holdings *holdings = &pass->users[waiter->user];
 
@@ -203,10 +218,12 @@ static Decision take_turn(Pass *pass, size_t position)
             holdings->open_until = MIN(holdings->open_until, position + 1);
         break;
     default:
-        /* Likewise one that is larger than the host. */
+        /* Likewise one that is larger than the host, or that any gap in the load will do for. */
+        if (minds_load && waiter->profile.load <= snapshot->tuning->full_load / 2)
+            break;
         if (waiter->host.n_cpus <= snapshot->host.n_cpus &&
             waiter->host.mem_bytes <= snapshot->host.mem_bytes)
-            reservation_make(pass, position, options->attainable);
+            reservation_make(pass, position, options->attainable, minds_load);
     }
     return decision;
 }
@@ -228,14 +245,15 @@ static void fill_gaps(Pass *pass, Decision *decisions)
     for (size_t i = 0; i < snapshot->n_waiters; i++) {
         const Waiter *waiter = &snapshot->waiters[i];
 
-        if (decisions[i].verdict == VERDICT_BEHIND && isfinite(waiter->run_s))
+        if (decisions[i].verdict == VERDICT_BEHIND &&
+            (isfinite(waiter->run_s) || profile_can_yield(&waiter->profile)))
             g_array_append_val(candidates, waiter);
     }
     g_array_sort(candidates, by_run_time);
     for (unsigned i = 0; i < candidates->len; i++) {
         const Waiter *waiter = g_array_index(candidates, Waiter *, i);
         size_t position = (size_t)(waiter - snapshot->waiters);
-        const Options *options = books_options(pass, waiter->demand);
+        const Options *options = steer_options(pass, waiter, merit_minds_load(snapshot, waiter));
 
         decisions[position] = try_to_start(pass, position, options, true);
     }
@@ -261,11 +279,50 @@ static void note_wanted_gpus(Pass *pass)
     }
 }
 
+static bool is_in_transit(const Snapshot *snapshot, const GpuSet *gpus)
+{
+    for (size_t i = 0; i < snapshot->n_bookings; i++) {
+        const Booking *booking = &snapshot->bookings[i];
+
+        if (gpu_set_has(gpus, booking->gpu) &&
+            snapshot->holders[booking->holder].transit != TRANSIT_NONE)
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether the promise stands. It marks its job in @is_settled, if that has its decision. */
+static bool keep_promise(Pass *pass, const Promise *promise, Decision *decisions, bool *is_settled)
+{
+    const Snapshot *snapshot = pass->snapshot;
+    size_t position = SIZE_MAX;
+    Holder job;
+
+    if (!promise_find_job(snapshot, promise, &job, &position) || !job.demand)
+        return false;
+    if (position != SIZE_MAX) {
+        Options options = *steer_options(pass, &snapshot->waiters[position], false);
+
+        options.roomy = gpu_set_and(options.roomy, promise->gpus);
+        decisions[position] = try_to_start(pass, position, &options, false);
+        is_settled[position] = decisions[position].verdict == VERDICT_START;
+        if (is_settled[position] || !is_in_transit(snapshot, &promise->gpus))
+            return false;
+        is_settled[position] = true;
+    }
+    job.serial = pass->n_starts;
+    job.transit = TRANSIT_NONE;
+    job.profile.ways = 0;
+    book(pass, &job, promise->gpus, true);
+    return true;
+}
+
 static void write_agenda(const Pass *pass, const Decision *decisions, Agenda *agenda)
 {
     int64_t first = pass->n_claims > 0 ? pass->claims[0].reservation.job : 0;
 
     agenda->is_firm &= agenda->reservations[0].job == first;
+    agenda->is_firm |= pass->has_lent;
     for (size_t i = 0; i < pass->snapshot->n_waiters; i++)
         agenda->is_firm |= decisions[i].verdict == VERDICT_BEHIND && decisions[i].ahead == first;
     agenda->n_starts = pass->n_starts;
@@ -278,12 +335,21 @@ static void write_agenda(const Pass *pass, const Decision *decisions, Agenda *ag
 
 void placement_decide(const Snapshot *snapshot, Agenda *agenda, Decision *decisions)
 {
+    g_autofree bool *is_settled = g_new0(bool, snapshot->n_waiters + 1);
+    unsigned n_promises = 0;
     Pass pass;
 
     books_open(&pass, snapshot, agenda);
+    for (unsigned i = 0; i < agenda->n_promises; i++) {
+        if (keep_promise(&pass, &agenda->promises[i], decisions, is_settled))
+            agenda->promises[n_promises++] = agenda->promises[i];
+    }
+    agenda->n_promises = n_promises;
     note_wanted_gpus(&pass);
-    for (size_t position = 0; position < snapshot->n_waiters; position++)
-        decisions[position] = take_turn(&pass, position);
+    for (size_t position = 0; position < snapshot->n_waiters; position++) {
+        if (!is_settled[position])
+            decisions[position] = take_turn(&pass, position);
+    }
     fill_gaps(&pass, decisions);
     write_agenda(&pass, decisions, agenda);
     books_close(&pass);

@@ -8,10 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "policy/gpu_set.h"
 #include "policy/profile.h"
 #include "policy/tuning.h"
-
-#include "policy/gpu_set.h"
 
 #define PLACEMENT_MAX_RESERVATIONS 65
 /* What a CUDA context takes. A cap includes the job's contexts, so none may be smaller. */
@@ -112,6 +111,8 @@ typedef struct {
     const GpuSet *only_on;
     Profile profile;
     double waiting_s; /* since it was last offered: submitted, released, suspended or restarted */
+    bool
+        is_called; /* back, by hand or by its own driver call, so it takes any room, however busy */
 } Waiter;
 
 typedef struct {
@@ -132,7 +133,8 @@ typedef struct {
     const Standing *standings; /* for each user; a tuning needs them */
     double now_s;              /* by any steady clock */
     unsigned n_kinds;          /* types of GPU; a tuning needs them numbered */
-    const double *owed;        /* GPUs owed in this round, at [user * n_kinds + kind]; or NULL */
+    const double *owed; /* GPUs owed in this round, rounded, at [user * n_kinds + kind]; or NULL */
+    const double *typical_speeds; /* by type, for jobs whose own are unknown; or NULL */
 } Snapshot;
 
 /* Room that is kept for a waiting job. */
@@ -143,7 +145,7 @@ typedef struct {
     double shadow_s; /* until the room should be free, or INFINITY */
 } Reservation;
 
-#define AGENDA_MAX_PROMISES (PLACEMENT_MAX_GPUS / 2)
+#define AGENDA_MAX_PROMISES 64
 
 /* Room that moves are freeing for a job, or that it is restarting for. No other job takes it. */
 typedef struct {
@@ -198,6 +200,12 @@ static inline bool demand_is_whole(const Demand *demand)
     return demand->mem_bytes == 0 && demand->mem_fraction == 0;
 }
 
+/* Returns the seconds until the job's room should be free. */
+static inline double holder_remaining_s(const Holder *holder)
+{
+    return holder->transit == TRANSIT_OUT ? holder->profile.leave_s : holder->remaining_s;
+}
+
 /* Returns the memory that the job takes from others on @gpu: all, if it asks for whole GPUs. */
 uint64_t demand_need_bytes(const Demand *demand, const PlacementGpu *gpu);
 
@@ -211,6 +219,16 @@ Obstacle demand_obstacle_on(const Demand *demand, const PlacementGpu *gpu);
 
 /* Returns why the job can never start on this machine. */
 Obstacle demand_obstacle(const Demand *demand, const PlacementGpu *gpus, unsigned n_gpus);
+
+/* Returns @waiter as it would be if it started now, but for its serial. */
+Holder holder_of_waiter(const Waiter *waiter);
+
+/*
+ * Writes the job of @promise to @job, and returns whether it still waits or is on its way out. If
+ * it waits, @position, unless that is NULL, gets its place among the waiters.
+ */
+bool promise_find_job(const Snapshot *snapshot, const Promise *promise, Holder *job,
+                      size_t *position);
 
 /* Returns the reservation of @job, or NULL. */
 const Reservation *agenda_find(const Agenda *agenda, int64_t job);

@@ -12,7 +12,8 @@
  * every job is taken to outlast the shadow, and a GPU is given up only for one that has room now.
  *
  * Seniors only become fewer, and nothing that starts under a due reservation is in its way. So
- * whatever is predicted, the job starts at most one run after its seniors have made room.
+ * whatever is predicted, the job starts at most one run after its seniors have made room. Under a
+ * firm reservation, the juniors that can yield will do so, and are taken to end at once.
  */
 #include <math.h>
 
@@ -59,17 +60,22 @@ static void count_hold(const Hold *hold, int64_t room, int64_t *held, double *re
         *ready_s = hold->remaining_s;
 }
 
-static Prospect prospect_of(const Hold *holds, int64_t room, uint64_t since)
+static Prospect prospect_of(const Hold *holds, int64_t room, uint64_t since, bool juniors_yield)
 {
     Prospect prospect = {.room = room};
+    Hold lent = {.remaining_s = LEAST_REMAINDER_S};
 
     if (room < 0)
         prospect.ready_s = prospect.senior_ready_s = INFINITY;
     for (const Hold *hold = holds; hold; hold = hold->next) {
-        count_hold(hold, room, &prospect.held, &prospect.ready_s);
+        if (juniors_yield && hold->can_yield && hold->serial >= since)
+            lent.amount += hold->amount;
+        else
+            count_hold(hold, room, &prospect.held, &prospect.ready_s);
         if (hold->serial < since)
             count_hold(hold, room, &prospect.held_by_seniors, &prospect.senior_ready_s);
     }
+    count_hold(&lent, room, &prospect.held, &prospect.ready_s);
     return prospect;
 }
 
@@ -78,18 +84,21 @@ static int64_t host_room(uint64_t capacity, uint64_t need)
     return need ? (int64_t)capacity - (int64_t)need : INT64_MAX;
 }
 
-static void look_ahead(const Pass *pass, const Waiter *waiter, GpuSet set, uint64_t since,
-                       Outlook *outlook)
+static void look_ahead(const Pass *pass, const Waiter *waiter, const Demand *demand, GpuSet set,
+                       uint64_t since, Outlook *outlook)
 {
     const Snapshot *snapshot = pass->snapshot;
     const HostShare *all = &snapshot->host, *need = &waiter->host;
+    bool juniors_yield = tuning_uses(snapshot->tuning, METHOD_PREEMPT) && pass->previous->is_firm &&
+                         pass->previous->reservations[0].job == waiter->job;
 
-    outlook->cpus = prospect_of(pass->cpu_holds, host_room(all->n_cpus, need->n_cpus), since);
+    outlook->cpus =
+        prospect_of(pass->cpu_holds, host_room(all->n_cpus, need->n_cpus), since, false);
     outlook->host_mem =
-        prospect_of(pass->host_mem_holds, host_room(all->mem_bytes, need->mem_bytes), since);
+        prospect_of(pass->host_mem_holds, host_room(all->mem_bytes, need->mem_bytes), since, false);
     FOR_EACH_GPU (i, set)
-        outlook->gpus[i] =
-            prospect_of(pass->books[i].holds, room_on(waiter->demand, &snapshot->gpus[i]), since);
+        outlook->gpus[i] = prospect_of(pass->books[i].holds, room_on(demand, &snapshot->gpus[i]),
+                                       since, juniors_yield);
 }
 
 static void add_times(Times *times, const Prospect *prospect)
@@ -239,7 +248,7 @@ const Reservation *agenda_find(const Agenda *agenda, int64_t job)
     return NULL;
 }
 
-void reservation_make(Pass *pass, size_t position, GpuSet attainable)
+void reservation_make(Pass *pass, size_t position, GpuSet attainable, bool wants_quiet)
 {
     const Waiter *waiter = &pass->snapshot->waiters[position];
     unsigned count = waiter->demand->n_gpus;
@@ -260,7 +269,8 @@ void reservation_make(Pass *pass, size_t position, GpuSet attainable)
 
     g_autofree Prospect *prospects = g_new(Prospect, pass->snapshot->n_gpus + 1);
     Outlook outlook = {.gpus = prospects};
-    look_ahead(pass, waiter, set, claim.reservation.since, &outlook);
+    look_ahead(pass, waiter, wants_quiet ? &(Demand){.n_gpus = count} : waiter->demand, set,
+               claim.reservation.since, &outlook);
     choose_gpus(pass, &outlook, set, count, &claim.reservation);
     /* Then no running job is in its way, but an earlier reservation or a quota. */
     if (claim.reservation.shadow_s == 0)

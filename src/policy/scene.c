@@ -38,6 +38,7 @@ static void book_holders(Stage *stage)
         const PlacementGpu *gpu = &snapshot->gpus[i];
 
         scene->gpus[i].free_bytes += (int64_t)gpu->usable_bytes - (int64_t)gpu->foreign_bytes;
+        gpu_set_add(&scene->of_kind[gpu->kind], i);
         scene->gpus[i].bookings = by_gpu;
         by_gpu += scene->gpus[i].n_jobs;
     }
@@ -100,6 +101,7 @@ Scene *scene_new(const Snapshot *snapshot, const Decision *decisions, Agenda *ag
         .decisions = decisions,
         .agenda = agenda,
         .gpus = g_new0(SceneGpu, snapshot->n_gpus + 1),
+        .of_kind = g_new0(GpuSet, snapshot->n_kinds + 1),
         .jobs = g_new0(SceneJob, snapshot->n_holders + 1),
         .moves = moves,
         .again_s = INFINITY,
@@ -117,6 +119,7 @@ void scene_free(Scene *scene)
     Stage *stage = (Stage *)scene;
 
     g_free(scene->gpus);
+    g_free(scene->of_kind);
     g_free(scene->jobs);
     g_free(stage->by_gpu);
     g_free(stage->by_holder);

@@ -29,6 +29,7 @@ typedef struct {
     const Decision *decisions;
     Agenda *agenda;
     SceneGpu *gpus;
+    GpuSet *of_kind;  /* the GPUs of each type */
     SceneJob *jobs;   /* for each holder */
     size_t n_blocked; /* waiters that lack only room on GPUs */
     GArray *moves;

@@ -23,8 +23,11 @@ typedef struct {
     double turn_s;      /* a job keeps its place for this long, unless an urgent job needs it */
     double cost_factor; /* a turn, a gap or a gain is at least so many times a move's cost */
     double shorter_by;  /* a job takes the place of one that is so many times as long */
-    double ageing;      /* each second of waiting counts as so many less of length */
+    double ageing_s;    /* a job that has waited this long in all counts as half as long */
+    double guess_s;     /* the length that is assumed where nothing is known */
+    double haste;       /* from 0 to 1: how much short jobs count against jobs that suit a type */
     double patience_s;  /* a job that has waited this long on end goes first, and gets a turn */
+    double aged_turn_s; /* the length of that turn */
     double fair_margin; /* a user takes turns from one whose standing is so many times theirs */
     double faster_by;   /* a job changes type to run at least so many times as fast */
     double full_load;   /* jobs that can wait for a better place do not load a GPU beyond this */

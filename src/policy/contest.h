@@ -1,0 +1,80 @@
+/* Finds the running jobs that should make room for another. claim.c has the rules. */
+#pragma once
+
+#include "policy/portions.h"
+#include "policy/scene.h"
+
+#define CLAIMANT_WAITS SIZE_MAX
+
+/* What a running job has of its place. */
+typedef struct {
+    double merit; /* 0 until all this has been worked out */
+    double size;
+    double length_s;
+    double speed; /* on its type, alone */
+    double rate;  /* that, slowed by its neighbours */
+    double gpus;  /* against its user's share */
+    unsigned kind;
+    Way way; /* by which it would yield */
+    bool is_taken;
+} Tenure;
+
+/* A job that wants a place: one that waits, or one that would restart for a better place. */
+typedef struct {
+    Holder job;    /* a waiter in that form */
+    size_t holder; /* its index among the snapshot's, or CLAIMANT_WAITS */
+    const GpuSet *only_on;
+    bool minds_load;
+    bool is_overdue;
+    bool measures; /* it wants any type on which its speed is unknown */
+} Claimant;
+
+typedef struct {
+    Scene *scene;
+    Tenure *tenures;    /* for each holder; see contest_tenure() */
+    Portions *portions; /* NULL if there is only one user */
+    HostShare host;     /* what is left, after starts and promises */
+    double margin;      /* by which a waiter must have more merit than a running job */
+    bool has_migrants;  /* some job that shares GPUs can migrate */
+    size_t n_looks;     /* at GPUs, which bounds the work of one run */
+
+    /* Scratch. */
+    GArray *victims;
+    GArray *best_victims;
+    GArray *offers;
+} Contest;
+
+void contest_open(Contest *contest, Scene *scene);
+void contest_close(Contest *contest);
+
+/* @holder has GPUs. */
+const Tenure *contest_tenure(Contest *contest, size_t holder);
+
+/* Returns whether @holder, which can yield, has run long enough. If not, it asks for a call. */
+bool contest_has_had_turn(Contest *contest, size_t holder);
+
+/* Returns whether this run may look for room for another job. */
+bool contest_goes_on(const Contest *contest);
+
+/* Returns whether @job would be within the host and its user's quota on @gpus. */
+bool contest_is_allowed(const Contest *contest, const Holder *job, GpuSet gpus);
+
+/* Makes the moves that give @claimant its best place, if any are justified, and keeps that place.
+ */
+bool contest_claim(Contest *contest, const Claimant *claimant);
+
+/* Stops @holder, which can yield, for @cause. A restarted job is promised @to, if that has any. */
+void contest_evict(Contest *contest, size_t holder, Cause cause, int64_t for_job, GpuSet to);
+
+/* Keeps @gpus, and room on the host, for @job. */
+void contest_promise(Contest *contest, const Holder *job, GpuSet gpus);
+
+/* preempt.c: makes room for waiting jobs, and then takes long jobs off overloaded GPUs. */
+void preempt_for_waiters(Contest *contest);
+void preempt_for_neighbours(Contest *contest);
+
+/* defragment.c: migrates small jobs together, if that makes room for @claimant. */
+bool defragment_for(Contest *contest, const Claimant *claimant);
+
+/* retype.c: restarts jobs on other types, to measure them, to follow shares, or to run faster. */
+void retype_jobs(Contest *contest);
