@@ -15,6 +15,8 @@
 /* A speed that has not been measured. It is estimated from the jobs that have been. */
 #define SHARES_UNKNOWN (-1.0)
 #define SHARES_NONE (-1)
+/* How often a scheduler sets the shares anew. */
+#define SHARES_ROUND_S 300.0
 
 typedef struct {
     double weight;   /* above 0 */

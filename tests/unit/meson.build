@@ -3,6 +3,8 @@ unit_tests = {
     'backfill': placement_dep,
     'balance': placement_dep,
     'config': util_dep,
+    'engine': [engine_dep, read_dep],
+    'engine_random': [engine_dep, read_dep],
     'inventory': gpu_dep,
     'job_page': [page_dep, slices_dep, threads_dep,
         declare_dependency(sources: files('../../src/daemon/arbiter.c'))],

@@ -11,7 +11,7 @@
 #include "policy/prediction.h"
 #include "policy/usage.h"
 #include "simulate/scheduler.h"
-#include "simulate/schedulers/speeds.h"
+#include "simulate/schedulers/samples.h"
 
 /* What the daemon would keep of a job. It is the job's data. */
 typedef struct {
@@ -52,7 +52,7 @@ typedef struct {
 
     PlacementGpu *gpus;
     GHashTable *type_lists; /* from a set of types to the text of a demand */
-    Speeds *speeds;
+    Samples *samples;
     Member *members;    /* by user */
     GPtrArray *active;  /* the members who have jobs */
     GQueue residents;   /* by arrival */

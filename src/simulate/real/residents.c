@@ -97,7 +97,7 @@ static void arrive(Real *real, SimJob *job)
         .demand = demand_of(real, job),
         .job = job,
         .profile.weight = job->weight,
-        .speeds = real->cluster->n_types > 1 ? speeds_acquire(real->speeds, job) : NULL,
+        .speeds = real->cluster->n_types > 1 ? samples_acquire(real->samples, job) : NULL,
         .link.data = resident,
     };
     resident->profile.speeds = resident->speeds;
@@ -197,7 +197,7 @@ static void take_sample(Real *real, Resident *resident)
 void resident_free(Real *real, Resident *resident)
 {
     g_queue_unlink(&real->residents, &resident->link);
-    g_clear_pointer(&resident->speeds, speeds_release);
+    g_clear_pointer(&resident->speeds, samples_release);
     g_free(resident->only_on);
     g_free(resident);
 }

@@ -36,11 +36,12 @@ static void *create(World *world, Policy policy, const EngineOptions *options)
     real->tuning.methods = methods_without(options->without);
     real->half_life_s = config->usage_half_life_s;
     real->type_lists = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    real->speeds = speeds_new();
+    real->samples = samples_new();
     real->members = g_new0(Member, world_n_users(world));
     real->active = g_ptr_array_new();
     real->running = g_ptr_array_new();
     real->agenda.n_starts = 1;
+    real->warm = allocate_warm_new();
     real->balance = balance_new();
     real->quotas = ARRAY_OF(Quota);
     real->standings = ARRAY_OF(Standing);
@@ -71,8 +72,9 @@ static void destroy(void *state)
     g_ptr_array_unref(real->active);
     g_ptr_array_unref(real->running);
     g_hash_table_unref(real->type_lists);
+    allocate_warm_free(real->warm);
     balance_free(real->balance);
-    speeds_free(real->speeds);
+    samples_free(real->samples);
     g_free(real->members);
     g_free(real->gpus);
     g_free(real);

@@ -147,7 +147,7 @@ static bool allocate_max_min(Gavel *gavel, GError **error)
         demands[row++] = account->entrant.job->n_gpus;
     }
 
-    AllocateProblem problem = {(unsigned)n_rows, (unsigned)n_types, gpus, speeds, weights, demands};
+    AllocateProblem problem = {(unsigned)n_rows, (unsigned)n_types, gpus, speeds, weights, demands, NULL};
     g_autoptr(Allocation) solved = allocate_solve(&problem, ALLOCATE_MAX_MIN, gavel->warm, error);
     if (!solved)
         return false;

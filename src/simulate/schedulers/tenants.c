@@ -7,7 +7,7 @@
  */
 #include "allocate/shares.h"
 #include "simulate/schedulers/rounds.h"
-#include "simulate/schedulers/speeds.h"
+#include "simulate/schedulers/samples.h"
 
 typedef struct {
     Entrant entrant;
@@ -21,7 +21,7 @@ typedef struct {
     AllocatePolicy method;
     bool is_blind;
     AllocateWarm *warm;
-    Speeds *speeds;
+    Samples *samples;
     SharesUser *users;
     double *deviation;
     double began_at_s;
@@ -53,7 +53,7 @@ static void *create(World *world, Policy policy, const EngineOptions *options)
         .method = method_of(policy),
         .is_blind = policy == POLICY_EQUAL || world_cluster(world)->n_types == 1,
         .warm = allocate_warm_new(),
-        .speeds = speeds_new(),
+        .samples = samples_new(),
         .users = g_new(SharesUser, n_users),
         .deviation = g_new0(double, n_users *world_cluster(world)->n_types),
     };
@@ -68,10 +68,10 @@ static void destroy(void *state)
     Tenants *tenants = state;
 
     for (GList *link = tenants->rounds.entrants.head; link; link = link->next)
-        speeds_release(((Candidate *)link->data)->speeds);
+        samples_release(((Candidate *)link->data)->speeds);
     rounds_clear(&tenants->rounds);
     allocate_warm_free(tenants->warm);
-    speeds_free(tenants->speeds);
+    samples_free(tenants->samples);
     g_free(tenants->users);
     g_free(tenants->deviation);
     g_free(tenants);
@@ -84,12 +84,12 @@ static void on_event(void *state, SimJob *job, JobEvent event)
 
     if (event == EVENT_ARRIVED) {
         candidate = rounds_enter(&tenants->rounds, job, sizeof(Candidate));
-        candidate->speeds = speeds_acquire(tenants->speeds, job);
+        candidate->speeds = samples_acquire(tenants->samples, job);
         candidate->ran_at_s = job->submit_s;
     } else if (event == EVENT_SAMPLED && !tenants->is_blind) {
         candidate->speeds[job->type] = world_read(tenants->rounds.world, job).speed;
     } else if (event == EVENT_ENDED) {
-        speeds_release(candidate->speeds);
+        samples_release(candidate->speeds);
         rounds_leave(&tenants->rounds, &candidate->entrant);
     }
 }
@@ -133,7 +133,7 @@ static SharesJob describe(const Tenants *tenants, const Candidate *candidate, do
     const SimJob *job = candidate->entrant.job;
     bool has_gpus = job->phase == PHASE_RUNNING || job->phase == PHASE_ENTERING;
 
-    speeds_for_shares(candidate->speeds, job, tenants->cluster->n_types, speeds);
+    samples_for_shares(candidate->speeds, job, tenants->cluster->n_types, speeds);
     return (SharesJob){job->user, job->n_gpus, speeds, has_gpus ? job->type : SHARES_NONE,
                        rounds_is_pinned(&candidate->entrant)};
 }

@@ -1,5 +1,5 @@
 /* A table of counted rows. A job without a name has a row of its own. */
-#include "simulate/schedulers/speeds.h"
+#include "simulate/schedulers/samples.h"
 
 #include "allocate/shares.h"
 
@@ -9,7 +9,7 @@ typedef struct {
     unsigned n_gpus;
 } Likeness;
 
-struct Speeds {
+struct Samples {
     GHashTable *rows;
 };
 
@@ -28,40 +28,40 @@ static gboolean is_alike(const void *a, const void *b)
            first->n_gpus == second->n_gpus;
 }
 
-Speeds *speeds_new(void)
+Samples *samples_new(void)
 {
-    Speeds *speeds = g_new(Speeds, 1);
+    Samples *samples = g_new(Samples, 1);
 
-    speeds->rows = g_hash_table_new_full(hash_likeness, is_alike, g_free, g_rc_box_release);
-    return speeds;
+    samples->rows = g_hash_table_new_full(hash_likeness, is_alike, g_free, g_rc_box_release);
+    return samples;
 }
 
-void speeds_free(Speeds *speeds)
+void samples_free(Samples *samples)
 {
-    g_hash_table_unref(speeds->rows);
-    g_free(speeds);
+    g_hash_table_unref(samples->rows);
+    g_free(samples);
 }
 
-double *speeds_acquire(Speeds *speeds, const SimJob *job)
+double *samples_acquire(Samples *samples, const SimJob *job)
 {
     Likeness likeness = {job->name, job->user, job->n_gpus};
-    double *row = job->name ? g_hash_table_lookup(speeds->rows, &likeness) : NULL;
+    double *row = job->name ? g_hash_table_lookup(samples->rows, &likeness) : NULL;
 
     if (row)
         return g_rc_box_acquire(row);
     row = g_rc_box_alloc0(CLUSTER_MAX_TYPES * sizeof *row);
     if (job->name)
-        g_hash_table_insert(speeds->rows, g_memdup2(&likeness, sizeof likeness),
+        g_hash_table_insert(samples->rows, g_memdup2(&likeness, sizeof likeness),
                             g_rc_box_acquire(row));
     return row;
 }
 
-void speeds_release(double *row)
+void samples_release(double *row)
 {
     g_rc_box_release(row);
 }
 
-void speeds_for_shares(const double *row, const SimJob *job, unsigned n_types, double *written)
+void samples_for_shares(const double *row, const SimJob *job, unsigned n_types, double *written)
 {
     for (unsigned type = 0; type < n_types; type++) {
         if (sim_job_allows(job, type))
