@@ -86,8 +86,10 @@ def check_program(move: Move, program: "list[str]", rig: Rig, window: Window,
     """The program computes the same thing again and again, and is moved in the midst of that."""
     require_support(rig, move)
     marker, idle_mib = rig.folder / f"{rig.new_name()}-repeat", used_mib(rig)
+    # Unless it is asked to, the interposer does not show the CUDA runtime a widened mask.
+    widening = {"FAIRSLICE_WIDEN": "1"} if move is migrate else {}
     job = rig.start([sys.executable, *program, "--repeat", str(marker)], JOB_OPTIONS,
-                    COMMON_VARIABLES)
+                    {**COMMON_VARIABLES, **widening})
     refusal: Optional[Failure] = None
 
     def is_repeating() -> bool:
