@@ -13,3 +13,5 @@ allocate_dep = declare_dependency(
         'lp.c', 'market.c', 'mixtran.c', 'pareto.c', 'shares.c', 'trade.c',
         dependencies: [shares_dep, clp_dep]),
     dependencies: [shares_dep, clp_dep])
+
+subdir('command')

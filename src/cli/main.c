@@ -39,6 +39,7 @@ static const struct {
     {"undrain", command_undrain, "let jobs start on it again"},
     {"reload", command_reload, "make the daemon read its config file again"},
     {"usage", command_usage, "report GPU hours, waiting and share for each user"},
+    {"allocate", NULL, "work out fair shares of mixed GPU types, and audit them"},
     {"simulate", NULL, "replay a trace of jobs, and compare policies and clusters"},
     {"demo", NULL, "see sharing at work, on real or emulated GPUs"},
     {"daemon", command_daemon, "run the scheduler in the foreground"},
