@@ -50,7 +50,9 @@ const char *policy_privilege(Policy policy)
 
     if (scheduler->is_told_lengths)
         return "knows true lengths and speeds";
-    return scheduler->is_told_speeds ? "knows speeds without sampling" : NULL;
+    return scheduler->is_told_speeds && policy != POLICY_GAVEL_BLIND
+               ? "knows speeds without sampling"
+               : NULL;
 }
 
 /* Returns the index of @name in @names, or -1 with @error set. */
@@ -83,7 +85,6 @@ bool features_parse(const char *names, unsigned *features, GError **error)
 {
     g_auto(GStrv) list = g_strsplit(names, ",", -1);
 
-    *features = 0;
     for (char **name = list; *name; name++) {
         int found = find_name(FEATURES, g_strstrip(*name), "feature", error);
 

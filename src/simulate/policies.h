@@ -43,12 +43,18 @@ typedef struct {
     double restart_cost_s;
     unsigned without; /* Features */
 
-    /* Of the gavel policies alone, which otherwise pay the restart cost like any other. */
+    /* Of the policies that work in rounds, which otherwise pay the restart cost like any other. */
     bool has_free_rounds;
+    double reallocate_s; /* the least time between Gavel's allocations */
 } EngineOptions;
 
 #define ENGINE_DEFAULTS                                                                            \
-    ((EngineOptions){.restartable = 1, .progress = 1, .movable = 1, .seed = 1, .restart_cost_s = 30})
+    ((EngineOptions){.restartable = 1,                                                             \
+                     .progress = 1,                                                                \
+                     .movable = 1,                                                                 \
+                     .seed = 1,                                                                    \
+                     .restart_cost_s = 30,                                                         \
+                     .reallocate_s = 1920})
 
 const char *policy_name(Policy policy);
 
@@ -61,7 +67,7 @@ const char *policy_privilege(Policy policy);
 /* An error lists the names. */
 bool policy_parse(const char *name, Policy *policy, GError **error);
 
-/* Reads names separated by commas, such as "sharing,dcuda". An error lists the names. */
+/* Adds those of a list such as "sharing,dcuda" to @features. An error lists the names. */
 bool features_parse(const char *names, unsigned *features, GError **error);
 
 /* @feature is one bit. Returns NULL past the last. */

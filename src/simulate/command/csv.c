@@ -48,17 +48,18 @@ static void write_identity(FILE *file, const Trace *trace, size_t index)
 
 void csv_write_header(FILE *file)
 {
-    fputs("policy,id,name,user,model,gpus,submit_s,duration_s,start_s,end_s,jct_s,wait_s,slowdown,"
-          "predicted_s,gpu_type,suspensions,migrations,restarts\n",
+    fputs("policy,cluster,id,name,user,model,gpus,submit_s,duration_s,start_s,end_s,jct_s,wait_s,"
+          "slowdown,predicted_s,gpu_type,suspensions,migrations,restarts\n",
           file);
 }
 
-void csv_write_jobs(FILE *file, const char *policy, const Outcome *outcome)
+void csv_write_jobs(FILE *file, const char *policy, const char *cluster, const Outcome *outcome)
 {
     for (size_t i = 0; i < outcome->trace->n_jobs; i++) {
         const JobOutcome *job = &outcome->jobs[i];
 
         fprintf(file, "%s,", policy);
+        write_text(file, cluster);
         write_identity(file, outcome->trace, i);
         write_number(file, job->start_s);
         write_number(file, job->end_s);

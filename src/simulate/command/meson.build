@@ -1,7 +1,9 @@
 executable('fairslice-simulate',
     'csv.c', 'main.c', 'options.c', 'output.c', 'report.c', 'results.c', 'summary.c',
-    '../../cli/print.c',
+    'tables.c', '../../cli/print.c',
     dependencies: [engine_dep, read_dep],
     install: true,
     install_dir: private_dir,
     install_rpath: private_rpath)
+
+install_subdir('../report', install_dir: private_dir)

@@ -10,7 +10,7 @@
 
 #define MAX_LOAD 1000
 #define MIN_LOAD 0.01
-#define MAX_RESTART_COST_S 86400
+#define MAX_SECONDS 86400
 
 enum {
     OPTION_SPEEDS = 0x100,
@@ -30,6 +30,7 @@ enum {
     OPTION_MOVABLE,
     OPTION_RESTART_COST,
     OPTION_FREE_ROUNDS,
+    OPTION_REALLOCATE,
     OPTION_JSON,
     OPTION_BY,
     OPTION_CSV,
@@ -44,11 +45,11 @@ static const char DOC[] =
     "--parsable2' or of 'fairslice ps --all --json'; or a trace in the Standard Workload Format "
     "or in that of Gavel, Alibaba or Muri. It may be gzipped, and '-' is stdin. Several are "
     "merged.\n\n"
-    "  fairslice simulate jobs.txt --gpus a100=16 --report out.html\n"
+    "  fairslice simulate jobs.txt -G a100=16 -G a100=20 --report out.html\n"
     "  fairslice simulate --generate 2000 --gpus 32 --policy fifo,easy,fairslice";
 
 static const struct argp_option OPTIONS[] = {
-    {NULL, 0, NULL, 0, "The cluster:", 1},
+    {NULL, 0, NULL, 0, "The cluster; repeat --gpus or --nodes to compare several:", 1},
     {"gpus", 'G', "SPEC", 0, "64, or v100=12,k80=4; a count may be followed by :MEMORY:WATTS", 0},
     {"gpus-per-node", OPTION_GPUS_PER_NODE, "N", 0, "Without it, a type is one large node", 0},
     {"nodes", OPTION_NODES, "FILE", 0, "Instead, a table of nodes with gpu and model", 0},
@@ -70,7 +71,8 @@ static const struct argp_option OPTIONS[] = {
     {"progress", OPTION_PROGRESS, "F", 0, "The part that report their progress (1)", 0},
     {"movable", OPTION_MOVABLE, "F", 0, "The part that the driver can suspend or move (1)", 0},
     {"restart-cost", OPTION_RESTART_COST, "S", 0, "Seconds that a restart takes (30)", 0},
-    {"free-rounds", OPTION_FREE_ROUNDS, NULL, 0, "Let Gavel preempt at no cost, as published", 0},
+    {"free-rounds", OPTION_FREE_ROUNDS, NULL, 0, "Make rounds' preemption free, as published", 0},
+    {"reallocate", OPTION_REALLOCATE, "S", 0, "Least time between Gavel's allocations (1920)", 0},
     {"seed", OPTION_SEED, "N", 0, "Chooses those jobs, and generated ones (1)", 0},
 
     {NULL, 0, NULL, 0, "The results:", 4},
@@ -110,10 +112,10 @@ static bool read_fraction(const char *text, double least, double most, double *f
                 least, most);
 }
 
-static bool read_cost(const char *text, double *seconds, GError **error)
+static bool read_seconds(const char *text, double *seconds, GError **error)
 {
     if ((number_parse(text, seconds) || duration_parse(text, seconds, NULL)) &&
-        *seconds <= MAX_RESTART_COST_S)
+        *seconds <= MAX_SECONDS)
         return true;
     return fail(error, ERROR_USAGE, "'%s' is not a number of seconds up to a day's", text);
 }
@@ -165,6 +167,13 @@ static bool take_value(Options *options, int key, const char *value, GError **er
     unsigned n_jobs = 0;
 
     switch (key) {
+    case 'G':
+    case OPTION_NODES:
+        *(key == 'G' ? &options->has_gpus : &options->has_nodes) = true;
+        if (options->n_clusters == MAX_CLUSTERS)
+            return fail(error, ERROR_USAGE, "at most %d clusters can be compared", MAX_CLUSTERS);
+        options->clusters[options->n_clusters++] = value;
+        return true;
     case OPTION_GPUS_PER_NODE:
         return read_count(value, CLUSTER_MAX_GPUS, &options->gpus_per_node, error);
     case OPTION_DATES:
@@ -193,7 +202,9 @@ static bool take_value(Options *options, int key, const char *value, GError **er
     case OPTION_MOVABLE:
         return read_fraction(value, 0, 1, &engine->movable, error);
     case OPTION_RESTART_COST:
-        return read_cost(value, &engine->restart_cost_s, error);
+        return read_seconds(value, &engine->restart_cost_s, error);
+    case OPTION_REALLOCATE:
+        return read_seconds(value, &engine->reallocate_s, error);
     case OPTION_BY:
         return read_breakdowns(options, value, error);
     default:
@@ -208,8 +219,6 @@ static bool take_as_it_is(Options *options, int key, const char *value)
         const char **text;
         bool *flag;
     } PLACES[] = {
-        {'G', &options->gpus, NULL},
-        {OPTION_NODES, &options->nodes_path, NULL},
         {OPTION_SPEEDS, &options->speeds_path, NULL},
         {OPTION_PROFILES, &options->profiles_path, NULL},
         {OPTION_CSV, &options->csv_path, NULL},
@@ -242,12 +251,14 @@ static const char *find_conflict(const Options *options)
         return "give a trace, or --generate 1000 to make up the jobs";
     if (options->traces->len > 0 && (recipe->n_jobs || recipe->load > 0 || recipe->n_users))
         return "--generate, --load and --users make up jobs, so they do not go with a trace";
-    if (!options->gpus && !options->nodes_path)
+    if (options->n_clusters == 0)
         return "say what the cluster has, as in --gpus 64 or --gpus v100=12,k80=4";
-    if (options->nodes_path && (options->gpus || options->gpus_per_node))
+    if (options->has_nodes && (options->has_gpus || options->gpus_per_node))
         return "--nodes describes the whole cluster; leave out --gpus and --gpus-per-node";
     if (options->write_trace_path && (options->json || options->csv_path || options->report_path))
         return "--write-trace simulates nothing, so there is no --json, --csv or --report";
+    if (options->write_trace_path && options->n_clusters > 1)
+        return "--write-trace writes the jobs that fit one cluster, so give only one";
     return NULL;
 }
 

@@ -4,13 +4,17 @@
 #include "simulate/engine.h"
 #include "simulate/read/generate.h"
 
+#define MAX_CLUSTERS 8
+
 typedef struct {
     GPtrArray *traces; /* paths, and then NULL */
     Recipe recipe;     /* n_jobs is 0 unless the workload is generated */
     TraceSetting setting;
     const char *speeds_path, *profiles_path;
 
-    const char *gpus, *nodes_path;
+    const char *clusters[MAX_CLUSTERS]; /* each --gpus, or else each --nodes */
+    unsigned n_clusters;
+    bool has_gpus, has_nodes;
     unsigned gpus_per_node;
 
     Policy policies[N_POLICIES];

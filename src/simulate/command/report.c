@@ -116,10 +116,11 @@ static char *read_part(const char *name, GError **error)
     return text;
 }
 
-bool report_write(FILE *file, json_t *sentences, json_t *runs, GError **error)
+bool report_write(FILE *file, const Summary *summary, json_t *runs, GError **error)
 {
     static const char *const PARTS[] = {"style.css", "charts.js", "timeline.js", "page.js"};
-    g_autoptr(json_t) data = json_pack("{s:O s:O}", "sentences", sentences, "runs", runs);
+    g_autoptr(json_t) data = json_pack("{s:O s:O s:O}", "workloads", summary->workloads,
+                                       "sentences", summary->sentences, "runs", runs);
     g_autofree char *dumped = json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(10));
     g_autofree char *frame = read_part("page.html", error);
     g_autoptr(GString) page = g_string_new(frame);

@@ -3,8 +3,7 @@
 
 #include <stdio.h>
 
-#include "simulate/outcome.h"
-#include "util/json.h"
+#include "simulate/command/summary.h"
 
 /*
  * Returns what the page draws of one run, which has a timeline: @result with only the largest
@@ -12,5 +11,4 @@
  */
 json_t *report_describe_run(const Outcome *outcome, json_t *result, json_t *curves);
 
-/* @sentences are as summary_sentences() gives. */
-bool report_write(FILE *file, json_t *sentences, json_t *runs, GError **error);
+bool report_write(FILE *file, const Summary *summary, json_t *runs, GError **error);

@@ -21,6 +21,7 @@
 typedef struct {
     int source; /* among the speeds */
     bool is_measured;
+    double stretch; /* from a row's duration to that on this cluster's fastest type */
 } Origin;
 
 struct Builder {
@@ -62,7 +63,7 @@ Builder *builder_new(const TraceSetting *setting)
     for (unsigned t = 0; t < setting->cluster->n_types; t++)
         plain.speed[t] = plain.spread_speed[t] = 1;
     g_array_append_val(builder->models, plain);
-    g_array_append_vals(builder->origins, &(Origin){-1, true}, 1);
+    g_array_append_vals(builder->origins, &(Origin){-1, true, 1}, 1);
     return builder;
 }
 
@@ -146,6 +147,18 @@ void builder_start_file(Builder *builder, const char *tenant)
     builder->tenant = g_string_chunk_insert_const(builder->trace->strings, tenant);
 }
 
+/* Faster GPUs in a second cluster must shorten a job, not make the first cluster's look slower. */
+static double stretch_from_origin(const SpeedTable *origin, const TraceModel *model)
+{
+    int source = origin ? speed_table_find(origin, model->name) : -1;
+    TraceModel there = {0};
+
+    if (source >= 0)
+        speed_table_describe(origin, source, model->n_gpus, &there);
+    return there.steps_per_s > 0 && model->steps_per_s > 0 ? there.steps_per_s / model->steps_per_s
+                                                           : 1;
+}
+
 static unsigned find_model(Builder *builder, const Row *row)
 {
     const SpeedTable *speeds = builder->setting->speeds;
@@ -160,7 +173,9 @@ static unsigned find_model(Builder *builder, const Row *row)
         const char *name = speed_table_model_name(speeds, source);
         TraceModel model = {.name = g_string_chunk_insert_const(builder->trace->strings, name),
                             .n_gpus = row->n_gpus};
-        Origin origin = {source, speed_table_describe(speeds, source, row->n_gpus, &model)};
+        bool is_measured = speed_table_describe(speeds, source, row->n_gpus, &model);
+        Origin origin = {source, is_measured,
+                         stretch_from_origin(builder->setting->origin, &model)};
 
         index = builder->models->len;
         g_array_append_val(builder->models, model);
@@ -234,7 +249,9 @@ static SkipReason admit(Builder *builder, const Row *row, TraceJob *job)
     const TraceModel *model = &g_array_index(builder->models, TraceModel, job->model);
     if (row->steps > 0 && model->steps_per_s <= 0)
         return SKIP_NO_SPEED;
-    job->duration_s = row->steps > 0 ? row->steps / model->steps_per_s : row->duration_s;
+
+    double stretch = g_array_index(builder->origins, Origin, job->model).stretch;
+    job->duration_s = row->steps > 0 ? row->steps / model->steps_per_s : row->duration_s * stretch;
     job->duration_s = fmax(job->duration_s, MIN_RUN_S);
     job->types = fit(builder, row, model, &reason);
     return job->types ? N_SKIP_REASONS : reason;

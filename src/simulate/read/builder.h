@@ -11,6 +11,7 @@
 typedef struct {
     const Cluster *cluster;
     const SpeedTable *speeds; /* or NULL */
+    const SpeedTable *origin; /* or NULL: the speeds on another cluster, where durations hold */
     GHashTable *profiles;     /* as profiles_read() gives, or NULL */
     bool has_tenant_per_file;
     bool ignores_types;

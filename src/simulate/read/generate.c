@@ -24,13 +24,11 @@ typedef struct {
     double mem_fraction, utilisation;
 } Program;
 
-static unsigned draw_gang(GRand *rand, const Cluster *cluster)
+static unsigned draw_gang(GRand *rand, unsigned largest)
 {
     double u = g_rand_double(rand);
-    unsigned n_gpus = 1U << ((u >= 0.7) + (u >= 0.8) + (u >= 0.95)), largest = 1;
+    unsigned n_gpus = 1U << ((u >= 0.7) + (u >= 0.8) + (u >= 0.95));
 
-    for (unsigned t = 0; t < cluster->n_types; t++)
-        largest = MAX(largest, cluster->types[t].n_gpus);
     while (n_gpus > largest)
         n_gpus /= 2;
     return n_gpus;
@@ -41,12 +39,13 @@ static double draw_percent(GRand *rand, int least, int most)
     return g_rand_int_range(rand, least, most + 1) / 100.0;
 }
 
-static void draw_program(GRand *rand, const TraceSetting *setting, Program *program)
+static void draw_program(GRand *rand, const Recipe *recipe, const TraceSetting *setting,
+                         Program *program)
 {
     bool is_long = g_rand_double(rand) >= 0.8;
 
     *program = (Program){.serial = program->serial + 1};
-    program->n_gpus = draw_gang(rand, setting->cluster);
+    program->n_gpus = draw_gang(rand, recipe->largest_gang);
     program->duration_s = 60 * pow(10, g_rand_double_range(rand, is_long ? 3 : 1.5, is_long + 3));
     if (setting->speeds) {
         int model = g_rand_int_range(rand, 0, (int)speed_table_n_models(setting->speeds));
@@ -78,7 +77,7 @@ static unsigned draw_user(GRand *rand, const double *cumulative, unsigned n_user
 }
 
 /* A job asks for the GPU time that it would take at the cluster's mean speed for it. */
-static void stretch_to_load(Trace *trace, const Cluster *cluster, double load)
+static double find_mean_gap_s(const Trace *trace, const Cluster *cluster, double load)
 {
     double span_s = 0, last_s = trace->jobs[trace->n_jobs - 1].submit_s;
 
@@ -89,11 +88,10 @@ static void stretch_to_load(Trace *trace, const Cluster *cluster, double load)
             capacity += cluster->types[t].n_gpus * trace_job_speed(trace, job, t);
         span_s += job->n_gpus * job->duration_s / capacity / load;
     }
-    for (size_t i = 0; i < trace->n_jobs && last_s > 0; i++)
-        trace->jobs[i].submit_s = round(trace->jobs[i].submit_s / last_s * span_s);
+    return last_s > 0 ? span_s / last_s : 1;
 }
 
-Trace *trace_generate(const Recipe *recipe, const TraceSetting *setting, GError **error)
+Trace *trace_generate(Recipe *recipe, const TraceSetting *setting, GError **error)
 {
     guint32 seed[] = {(guint32)recipe->seed, (guint32)(recipe->seed >> 32)};
     g_autoptr(GRand) rand = g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed));
@@ -102,6 +100,8 @@ Trace *trace_generate(const Recipe *recipe, const TraceSetting *setting, GError 
     g_autofree double *cumulative = g_new(double, recipe->n_users);
     double clock = 0;
 
+    for (unsigned t = 0; t < setting->cluster->n_types && recipe->mean_gap_s == 0; t++)
+        recipe->largest_gang = MAX(recipe->largest_gang, setting->cluster->types[t].n_gpus);
     for (unsigned u = 0; u < recipe->n_users; u++)
         cumulative[u] = (u ? cumulative[u - 1] : 0) + 1.0 / (u + 1);
     builder_start_file(builder, "generated");
@@ -112,7 +112,7 @@ Trace *trace_generate(const Recipe *recipe, const TraceSetting *setting, GError 
         char user_name[24], name[24];
 
         if (program->serial == 0 || g_rand_double(rand) >= REPEAT_CHANCE)
-            draw_program(rand, setting, program);
+            draw_program(rand, recipe, setting, program);
         g_snprintf(user_name, sizeof user_name, "user%u", user + 1);
         g_snprintf(name, sizeof name, "run%u", program->serial % NAMES_PER_USER);
 
@@ -135,7 +135,9 @@ Trace *trace_generate(const Recipe *recipe, const TraceSetting *setting, GError 
     }
 
     Trace *trace = builder_finish(builder, error);
-    if (trace)
-        stretch_to_load(trace, setting->cluster, recipe->load);
+    if (trace && recipe->mean_gap_s == 0)
+        recipe->mean_gap_s = find_mean_gap_s(trace, setting->cluster, recipe->load);
+    for (size_t i = 0; trace && i < trace->n_jobs; i++)
+        trace->jobs[i].submit_s = round(trace->jobs[i].submit_s * recipe->mean_gap_s);
     return trace;
 }

@@ -8,6 +8,10 @@ typedef struct {
     unsigned n_users;
     double load; /* GPU time asked for, over GPU time there is, while jobs arrive */
     uint64_t seed;
+
+    /* 0 at first. The first cluster sets them, so that any other gets the same jobs. */
+    unsigned largest_gang;
+    double mean_gap_s;
 } Recipe;
 
-Trace *trace_generate(const Recipe *recipe, const TraceSetting *setting, GError **error);
+Trace *trace_generate(Recipe *recipe, const TraceSetting *setting, GError **error);

@@ -1,7 +1,7 @@
 /*
  * Gavel (Narayanan et al., OSDI 2020). An allocation gives each job a fraction X of the time on
- * each type. It is made anew when jobs have come or gone, but not within 1920 s of the last. Every
- * 360 s the types are filled, the fastest first, with the jobs of highest
+ * each type. It is made anew when jobs have come or gone, but not within reallocate_s of the last.
+ * Every 360 s the types are filled, the fastest first, with the jobs of highest
  *
  *     priority = X / the time received on that type since the allocation
  *
@@ -14,7 +14,6 @@
 #include "simulate/schedulers/rounds.h"
 
 #define ROUND_S 360.0
-#define MIN_RESET_S 1920.0
 /* Smaller fractions are the solver's rounding. */
 #define LEAST_FRACTION 1e-9
 
@@ -34,6 +33,7 @@ typedef struct {
     GRand *random;
     unsigned order[CLUSTER_MAX_TYPES]; /* in which the types are filled */
     bool is_stale;
+    double reallocate_s;
     double allocated_at_s;
     double began_at_s;
 } Gavel;
@@ -58,7 +58,8 @@ static void *create(World *world, Policy policy, const EngineOptions *options)
         .cluster = world_cluster(world),
         .warm = allocate_warm_new(),
         .random = g_rand_new_with_seed((guint32)options->seed),
-        .allocated_at_s = -MIN_RESET_S,
+        .reallocate_s = options->reallocate_s,
+        .allocated_at_s = -options->reallocate_s,
     };
     rounds_init(&gavel->rounds, world, options->has_free_rounds ? STOP_FREE : STOP_RESTART);
     for (unsigned type = 0; type < CLUSTER_MAX_TYPES; type++)
@@ -98,7 +99,8 @@ static void allocate_in_order(Gavel *gavel)
 
     for (unsigned type = 0; type < gavel->cluster->n_types; type++)
         n_left[type] = gavel->cluster->types[type].n_gpus;
-    FOR_EACH_ACCOUNT (account, gavel) {
+    FOR_EACH_ACCOUNT(account, gavel)
+    {
         unsigned n_gpus = account->entrant.job->n_gpus, best = 0;
         double best_speed = 0;
 
@@ -122,7 +124,8 @@ static void spread_blindly(const Gavel *gavel, Account *account, double fraction
     double n_usable = 0;
 
     for (unsigned type = 0; type < gavel->cluster->n_types; type++) {
-        account->fraction[type] = sim_job_allows(job, type) ? gavel->cluster->types[type].n_gpus : 0;
+        account->fraction[type] =
+            sim_job_allows(job, type) ? gavel->cluster->types[type].n_gpus : 0;
         n_usable += account->fraction[type];
     }
     for (unsigned type = 0; type < gavel->cluster->n_types; type++)
@@ -140,20 +143,23 @@ static bool allocate_max_min(Gavel *gavel, GError **error)
 
     for (unsigned type = 0; type < n_types; type++)
         gpus[type] = is_blind ? gavel->cluster->n_gpus : gavel->cluster->types[type].n_gpus;
-    FOR_EACH_ACCOUNT (account, gavel) {
+    FOR_EACH_ACCOUNT(account, gavel)
+    {
         for (unsigned type = 0; type < n_types; type++)
             speeds[row * n_types + type] = is_blind ? 1 : speed_of(gavel, account, type);
         weights[row] = account->entrant.job->weight;
         demands[row++] = account->entrant.job->n_gpus;
     }
 
-    AllocateProblem problem = {(unsigned)n_rows, (unsigned)n_types, gpus, speeds, weights, demands, NULL};
+    AllocateProblem problem = {(unsigned)n_rows, (unsigned)n_types, gpus, speeds,
+                               weights,          demands,           NULL};
     g_autoptr(Allocation) solved = allocate_solve(&problem, ALLOCATE_MAX_MIN, gavel->warm, error);
     if (!solved)
         return false;
 
     const double *given = solved->gpus;
-    FOR_EACH_ACCOUNT (account, gavel) {
+    FOR_EACH_ACCOUNT(account, gavel)
+    {
         for (unsigned type = 0; type < n_types; type++, given++)
             account->fraction[type] =
                 *given > LEAST_FRACTION ? *given / account->entrant.job->n_gpus : 0;
@@ -180,8 +186,8 @@ static void order_types(Gavel *gavel)
             values[type] = g_rand_double(gavel->random);
             continue;
         }
-        FOR_EACH_ACCOUNT (account, gavel)
-            values[type] += speed_of(gavel, account, type);
+        FOR_EACH_ACCOUNT(account, gavel)
+        values[type] += speed_of(gavel, account, type);
     }
     g_qsort_with_data(gavel->order, (int)gavel->cluster->n_types, sizeof *gavel->order,
                       by_falling_value, values);
@@ -189,7 +195,8 @@ static void order_types(Gavel *gavel)
 
 static bool reallocate(Gavel *gavel, double now_s, GError **error)
 {
-    FOR_EACH_ACCOUNT (account, gavel) {
+    FOR_EACH_ACCOUNT(account, gavel)
+    {
         for (unsigned type = 0; type < gavel->cluster->n_types; type++) {
             account->deficit_s[type] += account->fraction[type] * (now_s - gavel->allocated_at_s) -
                                         account->received_s[type];
@@ -225,7 +232,8 @@ static void fill_type(Gavel *gavel, unsigned type, unsigned n_left)
 {
     g_autoptr(GArray) bids = g_array_new(FALSE, FALSE, sizeof(Bid));
 
-    FOR_EACH_ACCOUNT (account, gavel) {
+    FOR_EACH_ACCOUNT(account, gavel)
+    {
         double fraction = account->fraction[type];
         Bid bid = {
             {fraction / (account->received_s[type] + ROUND_S / 2), account->deficit_s[type],
@@ -253,7 +261,8 @@ static bool begin_round(Gavel *gavel, double now_s, GError **error)
 {
     unsigned n_pinned[CLUSTER_MAX_TYPES] = {0};
 
-    FOR_EACH_ACCOUNT (account, gavel) {
+    FOR_EACH_ACCOUNT(account, gavel)
+    {
         Entrant *entrant = &account->entrant;
 
         if (entrant->type != WORLD_NO_TYPE)
@@ -264,7 +273,7 @@ static bool begin_round(Gavel *gavel, double now_s, GError **error)
             entrant->type = WORLD_NO_TYPE;
     }
     gavel->began_at_s = now_s;
-    if (gavel->is_stale && now_s >= gavel->allocated_at_s + MIN_RESET_S &&
+    if (gavel->is_stale && now_s >= gavel->allocated_at_s + gavel->reallocate_s &&
         !reallocate(gavel, now_s, error))
         return false;
     order_types(gavel);
@@ -290,7 +299,7 @@ static bool decide(void *state, double *again_s, GError **error)
         return false;
     rounds_proceed(&gavel->rounds);
     *again_s = rounds->n_scheduled > 0 ? gavel->began_at_s + ROUND_S
-                                       : gavel->allocated_at_s + MIN_RESET_S;
+                                       : gavel->allocated_at_s + gavel->reallocate_s;
     return true;
 }
 

@@ -171,7 +171,8 @@ static bool begin_round(Tenants *tenants, double now_s, GError **error)
         return false;
     shares_round(&input, shares, tenants->deviation, types);
     for (unsigned i = 0; i < n_jobs; i++)
-        ((Entrant *)candidates->pdata[i])->type = types[i] == SHARES_NONE ? WORLD_NO_TYPE : types[i];
+        ((Entrant *)candidates->pdata[i])->type =
+            types[i] == SHARES_NONE ? WORLD_NO_TYPE : types[i];
     tenants->began_at_s = now_s;
     rounds_begin(&tenants->rounds);
     return true;
