@@ -10,6 +10,7 @@
  *     mover.c              suspending, migrating and restarting
  *     census.c             whose processes are on the GPUs
  *     meters.c             their demand, load and energy
+ *     steward.c            which jobs are moved automatically
  */
 #pragma once
 
@@ -30,6 +31,7 @@ typedef struct Scheduler Scheduler;
 typedef struct Mover Mover;
 typedef struct Proof Proof;
 typedef struct Meters Meters;
+typedef struct Steward Steward;
 typedef struct Cleanup Cleanup;
 typedef struct EndCommands EndCommands;
 typedef struct Server Server;
@@ -52,6 +54,7 @@ typedef struct {
     Mover *mover;
     Census *census;
     Meters *meters;
+    Steward *steward;
     Drains *drains;
     Predictor *predictor;
     Cleanup *cleanup;

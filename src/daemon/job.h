@@ -123,6 +123,8 @@ struct Job {
     GList link; /* in queue_all() */
     Job *head;  /* of a task in the queue */
     Block block;
+    double offered_at;    /* since when it is in queue_pending(), or 0 */
+    double waited_s;      /* there, before that */
     char *unsaved_launch; /* a new or changed one, until it is committed */
     bool is_new;          /* it was never committed */
     bool is_unsaved;

@@ -27,6 +27,7 @@
 #include "daemon/schedule.h"
 #include "daemon/server.h"
 #include "daemon/settings.h"
+#include "daemon/steward.h"
 #include "util/error.h"
 #include "util/fd.h"
 #include "util/places.h"
@@ -72,7 +73,8 @@ static void on_gpu_news(void *data)
     drains_update(daemon->drains);
     census_take(daemon);
     mover_note_reading(daemon->mover);
-    meters_read(daemon->meters);
+    if (meters_read(daemon->meters))
+        steward_look(daemon->steward);
     queue_ask_for_turn(daemon->queue);
     /* Not before, or the first GPU job would be refused for want of GPUs. */
     if (server_open(daemon->server))
@@ -127,6 +129,7 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     daemon->meters = meters_new(daemon, error);
     if (!daemon->meters)
         return false;
+    daemon->steward = steward_new(daemon);
     daemon->scheduler = schedule_new(daemon);
     daemon->proof = proof_new(daemon, error);
     daemon->mover = daemon->proof ? mover_new(daemon, error) : NULL;
@@ -167,6 +170,7 @@ static void daemon_clear(Daemon *daemon)
         runner_release_all(daemon);
     g_clear_pointer(&daemon->queue, queue_free);
     g_clear_pointer(&daemon->scheduler, schedule_free);
+    g_clear_pointer(&daemon->steward, steward_free);
     g_clear_pointer(&daemon->meters, meters_free);
     g_clear_pointer(&daemon->mover, mover_free);
     g_clear_pointer(&daemon->proof, proof_free);

@@ -187,14 +187,14 @@ static bool is_metered(const Job *job)
     return job->n_grants > 0 && runner_page(job);
 }
 
-void meters_read(Meters *meters)
+bool meters_read(Meters *meters)
 {
     const Inventory *inventory = monitor_inventory(meters->daemon->monitor);
     const GPtrArray *running = queue_running(meters->daemon->queue);
     double at_s = now_s(), elapsed_s = meters->read_at_s > 0 ? at_s - meters->read_at_s : 0;
 
     if (meters->read_at_s > 0 && elapsed_s < LEAST_INTERVAL_S)
-        return;
+        return false;
     meters->read_at_s = at_s;
     for (unsigned i = 0; i < inventory->n_gpus; i++)
         read_gpu(meters, &inventory->gpus[i], elapsed_s);
@@ -211,6 +211,7 @@ void meters_read(Meters *meters)
 
         meter->reading.overloaded_s += meter->reading.load > OVERLOAD ? elapsed_s : 0;
     }
+    return true;
 }
 
 const JobReading *meters_of_job(const Meters *meters, const Job *job)

@@ -23,8 +23,11 @@ typedef struct {
 Meters *meters_new(Daemon *daemon, GError **error);
 void meters_free(Meters *meters);
 
-/* Takes a reading after the monitor's news, and charges the energy since the last to the jobs. */
-void meters_read(Meters *meters);
+/*
+ * Takes a reading after the monitor's news, and charges the energy since the last to the jobs.
+ * Returns false, and does nothing, if the last was only a moment ago.
+ */
+bool meters_read(Meters *meters);
 
 /* Has the next commit keep the GPUs' totals, however lately they were saved. */
 void meters_save_soon(Meters *meters);

@@ -8,6 +8,7 @@
 #include "daemon/ledger.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
+#include "daemon/steward.h"
 #include "util/clock.h"
 
 G_STATIC_ASSERT(INVENTORY_MAX_GPUS == PLACEMENT_MAX_GPUS && CONFIG_UNLIMITED == QUOTA_NONE);
@@ -35,9 +36,29 @@ unsigned schedule_describe_gpus(const Daemon *daemon, PlacementGpu gpus[PLACEMEN
     return inventory->n_gpus;
 }
 
+/* Returns how many types there are. */
+static unsigned number_kinds(PlacementGpu *gpus, unsigned n_gpus)
+{
+    unsigned n_kinds = 0;
+
+    for (unsigned i = 0; i < n_gpus; i++) {
+        unsigned first = 0;
+
+        while (!g_str_equal(gpus[first].type, gpus[i].type))
+            first++;
+        gpus[i].kind = first == i ? n_kinds++ : gpus[first].kind;
+    }
+    return n_kinds;
+}
+
 static double or_unknown(double predicted_s)
 {
     return predicted_s < 0 ? INFINITY : predicted_s;
+}
+
+static int urgency_of(const Job *job)
+{
+    return MAX(job->request.priority - PRIORITY_USER_MAX, 0);
 }
 
 static HostShare host_share_of(const Job *job)
@@ -137,8 +158,11 @@ static void add_running(Plan *plan, const Job *left_out)
                          number_user(plan, job->uid),
                          or_unknown(predict_remaining(plan->daemon, job)),
                          .host = host_share_of(job),
-                         .transit = transit_of(job)};
+                         .transit = transit_of(job),
+                         .urgency = urgency_of(job),
+                         .priority = job->request.priority};
 
+        steward_describe_holder(plan->daemon->steward, job, &holder);
         book_grants(plan, job, job->grants);
         book_grants(plan, job, job->moves.trip ? job->moves.trip->target : NULL);
         g_array_append_val(plan->holders, holder);
@@ -153,7 +177,7 @@ Waiter plan_waiter_of(const Job *job)
 
     return (Waiter){
         .job = job->id,
-        .urgency = MAX(request->priority - PRIORITY_USER_MAX, 0),
+        .urgency = urgency_of(job),
         .priority = request->priority,
         .demand = &request->demand,
         .host = host_share_of(job),
@@ -169,6 +193,7 @@ Waiter plan_describe(Plan *plan, const Job *job)
 
     waiter.user = number_user(plan, job->uid);
     waiter.run_s = or_unknown(predict_run_time(plan->daemon, job));
+    steward_describe_waiter(plan->daemon->steward, job, &waiter);
     return waiter;
 }
 
@@ -188,6 +213,7 @@ static void add_applicant(Plan *plan, uid_t uid, Applicant *applicant, unsigned 
 
         waiter->user = user;
         waiter->run_s = or_unknown(predict_run_time(plan->daemon, job));
+        steward_describe_waiter(plan->daemon->steward, job, waiter);
     }
 }
 
@@ -197,6 +223,7 @@ static void put_in_order(Plan *plan)
 
     snapshot->quotas = (const Quota *)plan->quotas->data;
     snapshot->n_users = plan->quotas->len;
+    snapshot->standings = (const Standing *)plan->standings->data;
     snapshot->waiters = (const Waiter *)plan->by_user->data;
     snapshot->n_waiters = plan->by_user->len;
     plan->ordered = g_renew(Waiter, plan->ordered, snapshot->n_waiters);
@@ -226,6 +253,9 @@ Plan *plan_new_without(const Daemon *daemon, unsigned depth, const Job *left_out
     snapshot->gpus = plan->gpus;
     snapshot->n_gpus = schedule_describe_gpus(daemon, plan->gpus);
     snapshot->links = monitor_inventory(daemon->monitor)->links;
+    snapshot->n_kinds = number_kinds(plan->gpus, snapshot->n_gpus);
+    snapshot->tuning = steward_tuning(daemon->steward);
+    snapshot->now_s = (double)clock_now_ns() / NS_PER_S;
     snapshot->host = host_left(daemon);
     add_running(plan, left_out);
     snapshot->holders = (const Holder *)plan->holders->data;

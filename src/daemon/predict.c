@@ -185,6 +185,14 @@ double predict_remaining(const Daemon *daemon, const Job *job)
     return estimate.basis ? estimate.run_time_s - at_s : -1;
 }
 
+double predict_remaining_by_progress(const Daemon *daemon, const Job *job)
+{
+    double at_s = job_run_time_s(job);
+    Estimate estimate = estimate_job(daemon->predictor, job, at_s);
+
+    return estimate.basis == BASIS_PROGRESS ? estimate.run_time_s - at_s : -1;
+}
+
 double predict_run_time(const Daemon *daemon, const Job *job)
 {
     return predict_remaining(daemon, job);

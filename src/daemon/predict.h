@@ -29,5 +29,8 @@ double predict_run_time(const Daemon *daemon, const Job *job);
 /* Returns the seconds that a running job has left, or a negative number if nothing tells. */
 double predict_remaining(const Daemon *daemon, const Job *job);
 
+/* The same for any job that has run, but only if its own progress tells. */
+double predict_remaining_by_progress(const Daemon *daemon, const Job *job);
+
 /* For a job that has ended, this reads the store. */
 Prediction predict_describe(const Daemon *daemon, const Job *job);

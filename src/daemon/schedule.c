@@ -9,6 +9,7 @@
 #include "daemon/queue.h"
 #include "daemon/runner.h"
 #include "daemon/settings.h"
+#include "daemon/steward.h"
 #include "policy/forecast.h"
 #include "util/clock.h"
 
@@ -223,10 +224,12 @@ static bool gpus_have_changed(Scheduler *scheduler)
 static bool needs_plan(Scheduler *scheduler, int64_t now_ns)
 {
     scheduler->is_stale |= gpus_have_changed(scheduler);
+    if (steward_wants_plan(scheduler->daemon->steward))
+        return true;
     if (g_hash_table_size(scheduler->applicants) == 0) {
         scheduler->agenda.n_reservations = 0;
         scheduler->agenda.is_firm = false;
-        return false;
+        return scheduler->agenda.n_promises > 0 && scheduler->is_stale;
     }
     return scheduler->is_stale || now_ns - scheduler->planned_at_ns > PLAN_LIFETIME_NS;
 }
@@ -250,6 +253,7 @@ void schedule_pending(Daemon *daemon)
     g_autoptr(Plan) plan = plan_new(daemon, PLAN_DEPTH);
     g_autofree Decision *decisions = g_new(Decision, plan->snapshot.n_waiters);
     placement_decide(&plan->snapshot, &scheduler->agenda, decisions);
+    steward_move(daemon->steward, &plan->snapshot, decisions, &scheduler->agenda);
 
     /* A start asks for another turn, which takes up the jobs that are left over. */
     unsigned n_started = 0;

@@ -3,7 +3,6 @@
 
 #include "policy/balance_parts.h"
 
-#define COOL_DOWN_S 20.0
 #define COOL_DOWN_COSTS 5
 
 struct Balance {
@@ -99,7 +98,7 @@ static void add_seat(Scene *scene, Balance *balance, Site *site, const Booking *
         return;
     }
     if (tally && job->n_bookings == 1) {
-        double cool_down_s = MAX(COOL_DOWN_S, COOL_DOWN_COSTS * seat_cost_s(&seat));
+        double cool_down_s = MAX(scene->tuning->cool_down_s, COOL_DOWN_COSTS * seat_cost_s(&seat));
 
         if (tally->gpu != site->gpu)
             tally->has_moved = tally->was_put_there = true;

@@ -7,10 +7,11 @@
 #define LIGHT_LOAD 0.6
 #define MOST_SLOWDOWN 0.035
 /* A job pays for its move with at most a part in CALM_COSTS + REMAINING_COSTS of its time. */
-#define CALM_S 30.0
 #define CALM_COSTS 20
 #define REMAINING_COSTS 50
 #define SLACK_S 0.01
+#define CALM_COOL_DOWNS 1.5
+#define DORMANT_S 30.0
 
 static bool is_light(const Site *site, double load)
 {
@@ -21,7 +22,7 @@ static bool is_light(const Site *site, double load)
 static bool has_dormant_job(const Site *site)
 {
     for (unsigned i = 0; i < site->n_seats; i++) {
-        if (site->seats[i].holder->idle_s >= CALM_S)
+        if (site->seats[i].holder->idle_s >= DORMANT_S)
             return true;
     }
     return false;
@@ -40,7 +41,8 @@ static bool can_be_emptied(const Site *site)
 
 static bool can_merge(const Pool *pool, Site *from, Site *to)
 {
-    double load = from->load + to->load, calm_s = CALM_S;
+    double load = from->load + to->load;
+    double calm_s = CALM_COOL_DOWNS * pool->scene->tuning->cool_down_s;
     int64_t bytes = 0;
 
     if (to->is_in_flux || !is_light(from, load) || !is_light(to, load))

@@ -14,7 +14,7 @@
 #include "policy/division.h"
 
 #define BUDGET 0.015
-#define LEAST_CATCH_UP_S 60.0
+#define CATCH_UP_COOL_DOWNS 3
 #define CATCH_UP_COSTS 30
 #define CATCH_UP_AGE 0.05
 /* These two are parts of T. */
@@ -43,16 +43,17 @@ typedef struct {
     double worth; /* per job that moves */
 } Offer;
 
-static double catch_up_s(const Seat *seat)
+static double catch_up_s(const Pool *pool, const Seat *seat)
 {
-    double least_s = MAX(LEAST_CATCH_UP_S, CATCH_UP_COSTS * seat_cost_s(seat));
+    double least_s = MAX(CATCH_UP_COOL_DOWNS * pool->scene->tuning->cool_down_s,
+                         CATCH_UP_COSTS * seat_cost_s(seat));
 
     return MAX(least_s, CATCH_UP_AGE * seat->holder->profile.served_s);
 }
 
-static double target_of(const Seat *seat)
+static double target_of(const Pool *pool, const Seat *seat)
 {
-    return seat->due + (seat->tally ? seat->tally->lag_s / catch_up_s(seat) : 0);
+    return seat->due + (seat->tally ? seat->tally->lag_s / catch_up_s(pool, seat) : 0);
 }
 
 static Stake stake_of(const Pool *pool, const Seat *seat, double *share)
@@ -91,7 +92,7 @@ static void add_unfairness(const Pool *pool, const Site *site, const Seat *leave
         if (!seat || seat == leaves)
             continue;
 
-        double lasting = seat->due - shares[i], present = target_of(seat) - shares[i];
+        double lasting = seat->due - shares[i], present = target_of(pool, seat) - shares[i];
         sum->lasting += lasting * lasting / MAX(seat->due, LEAST_DUE);
         sum->present += present * present / MAX(seat->due, LEAST_DUE);
     }
@@ -124,7 +125,7 @@ static void keep_tallies(const Pool *pool, Site *site)
     for (unsigned i = 0; i < site->n_seats; i++) {
         const Seat *seat = &site->seats[i];
         Tally *tally = seat->tally;
-        double bound_s = catch_up_s(seat);
+        double bound_s = catch_up_s(pool, seat);
 
         if (tally) {
             double lag_s = rotates ? tally->lag_s + tally->drift * pool->elapsed_s : 0;
@@ -134,7 +135,7 @@ static void keep_tallies(const Pool *pool, Site *site)
             tally->drift = seat->due - shares[i];
             tally->credit_s = MIN(tally->credit_s + BUDGET * age_s, MOST_CREDIT * bound_s);
         }
-        site->key += target_of(seat) - shares[i];
+        site->key += target_of(pool, seat) - shares[i];
     }
 }
 
@@ -159,7 +160,7 @@ static bool needs_look(const Pool *pool, const Site *site)
 static void rest(const Pool *pool, const Site *site)
 {
     for (const Seat *seat = site->seats; seat < site->seats + site->n_seats; seat++) {
-        double rest_s = REST * catch_up_s(seat);
+        double rest_s = REST * catch_up_s(pool, seat);
 
         if (!seat->tally)
             continue;

@@ -15,4 +15,5 @@ const Tuning TUNING_DEFAULT = {
     .fair_margin = 2,
     .faster_by = 1.1,
     .full_load = 1.2,
+    .cool_down_s = 20,
 };

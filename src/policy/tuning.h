@@ -31,6 +31,7 @@ typedef struct {
     double fair_margin; /* a user takes turns from one whose standing is so many times theirs */
     double faster_by;   /* a job changes type to run at least so many times as fast */
     double full_load;   /* jobs that can wait for a better place do not load a GPU beyond this */
+    double cool_down_s; /* a job that was moved stays this long before it is moved for its load */
 } Tuning;
 
 extern const Tuning TUNING_DEFAULT;

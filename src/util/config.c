@@ -66,6 +66,9 @@ static const Setting DAEMON_SETTINGS[] = {
     {"gather", KIND_SWITCH, offsetof(Config, gathers)},
     {"rotate", KIND_SWITCH, offsetof(Config, rotates)},
     {"preempt", KIND_SWITCH, offsetof(Config, preempts)},
+    {"cool_down", KIND_SECONDS, offsetof(Config, cool_down_s)},
+    {"sample", KIND_SECONDS, offsetof(Config, sample_s)},
+    {"turn", KIND_SECONDS, offsetof(Config, turn_s)},
     {0},
 };
 

@@ -65,6 +65,9 @@ typedef struct {
     bool gathers;
     bool rotates;
     bool preempts;
+    double cool_down_s; /* these three are 0 for the policy's own; see policy/tuning.h */
+    double sample_s;
+    double turn_s;
     GPtrArray *sections; /* ConfigSection, in the file's order; see daemon/accounts.h */
 } Config;
 
