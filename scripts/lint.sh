@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2154
 # ./dev lint: runs every checker on the files that it applies to, and names those that object.
 
+# How far the static analyzer explores each function. Its default, 225,000, takes six times as long.
+analyzer_nodes=${FAIRSLICE_ANALYZER_NODES:-10000}
+
 # Prints the project's files. It asks no git, so that a source tarball can be checked too.
 project_files() {
     find . \( -path ./build -o -path './build-*' -o -name .git -o -name '.*_cache' \
@@ -26,7 +29,8 @@ json.dump(list(commands.values()), sys.stdout)' \
             printf '%s\0' "$file"
         fi
     done | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy -p "$1/tidy" --quiet \
-        --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+        --extra-arg={-Wno-unknown-warning-option,-fno-caret-diagnostics} \
+        --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes="$analyzer_nodes"}
 }
 
 # check NAME COMMAND...: runs one checker, adding NAME to the caller's `objections` if it fails.
@@ -56,8 +60,8 @@ command_lint() {
     if ((${#c[@]} > 0)); then
         need "${build_packages[@]}" libcmocka-dev clang-format clang-tidy
         check clang-format clang-format --dry-run --Werror "${c[@]}"
-        check -Werror build_in "$root/build/lint" -Dtests=true -Dportable=true -Dwerror=true
-        check clang-tidy tidy "$root/build/lint" "${c[@]}"
+        check -Werror build_for_tests
+        check clang-tidy tidy "$FAIRSLICE_TEST_BUILD" "${c[@]}"
     fi
     if ((${#shell[@]} > 0)); then
         need shellcheck

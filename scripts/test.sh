@@ -14,6 +14,12 @@ need_for_suite() {
     esac
 }
 
+build_for_tests() {
+    export FAIRSLICE_TEST_BUILD=$root/build/test FAIRSLICE_TEST_PREFIX=$root/build/test-install
+    build_and_install "$FAIRSLICE_TEST_BUILD" "$FAIRSLICE_TEST_PREFIX" \
+        -Dtests=true -Dportable=true -Db_sanitize=address,undefined -Dwerror=true
+}
+
 # run_pytest SUITE REPORT ARG...
 run_pytest() {
     local status=0
@@ -71,9 +77,7 @@ command_test() {
     for suite in "${suites[@]}"; do
         need_for_suite "$suite"
     done
-    export FAIRSLICE_TEST_BUILD=$root/build/test FAIRSLICE_TEST_PREFIX=$root/build/test-install
-    build_and_install "$FAIRSLICE_TEST_BUILD" "$FAIRSLICE_TEST_PREFIX" \
-        -Dtests=true -Dportable=true -Db_sanitize=address,undefined -Dwerror=true
+    build_for_tests
 
     # Left to itself, UBSan prints its finding and lets the test pass.
     export UBSAN_OPTIONS=${UBSAN_OPTIONS:-halt_on_error=1:print_stacktrace=1}
