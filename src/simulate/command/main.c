@@ -207,6 +207,11 @@ static bool write_trace(const Options *options, const Trace *trace, Output *outp
 
     if (*skipped)
         say("skipped: %s", skipped);
+    for (unsigned i = 0; i < trace->notes->len; i++) {
+        g_autofree char *note = text_safe(trace->notes->pdata[i]);
+
+        say("%s", note);
+    }
     csv_write_trace(output->file, trace, options->setting.cluster);
     return output_commit(output, error);
 }

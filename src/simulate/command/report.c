@@ -71,16 +71,18 @@ static void add_step(double *differences, double at, double change)
     differences[column + 1] += change * (at - (double)column);
 }
 
-/* Returns the mean number of jobs in each column that are submitted and have not yet started. */
-static json_t *describe_queue(const Outcome *outcome, unsigned n_columns)
+/* Returns each column's mean number of jobs that are submitted and not started, or not ended. */
+static json_t *count_jobs(const Outcome *outcome, unsigned n_columns, bool until_end)
 {
     double differences[TIMELINE_COLUMNS + 1] = {0}, column_s = outcome->timeline->column_s;
     json_t *counts = json_array();
     double count = 0;
 
     for (size_t i = 0; i < outcome->trace->n_jobs; i++) {
+        double until_s = until_end ? outcome->jobs[i].end_s : outcome->jobs[i].start_s;
+
         add_step(differences, (outcome->trace->jobs[i].submit_s - outcome->start_s) / column_s, 1);
-        add_step(differences, (outcome->jobs[i].start_s - outcome->start_s) / column_s, -1);
+        add_step(differences, (until_s - outcome->start_s) / column_s, -1);
     }
     for (unsigned i = 0; i < n_columns; i++) {
         count += differences[i];
@@ -101,7 +103,8 @@ json_t *report_describe_run(const Outcome *outcome, json_t *result, json_t *curv
     json_object_set(run, "curves", curves);
     json_object_set_new(run, "column_s", json_real(column_s));
     json_object_set_new(run, "rows", describe_rows(outcome, n_columns));
-    json_object_set_new(run, "queue", describe_queue(outcome, n_columns));
+    json_object_set_new(run, "queue", count_jobs(outcome, n_columns, false));
+    json_object_set_new(run, "unfinished", count_jobs(outcome, n_columns, true));
     return run;
 }
 

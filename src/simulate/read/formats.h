@@ -11,6 +11,7 @@ typedef struct {
     const char *tenant;
     bool is_merged; /* other files are read too */
     DateOrder date_order;
+    uint64_t n_rows, n_gpus; /* of the rows given to source_add() so far */
 } Source;
 
 /* Each reads to the end of the file. */
@@ -22,8 +23,8 @@ FormatReader read_native, read_sacct, read_alibaba, read_muri;
 /* The table has its separator. */
 FormatReader read_gavel, read_swf, read_history;
 
-/* As builder_add(), but the error names the row. */
-bool source_add(const Source *source, const Row *row, GError **error);
+/* As builder_add(), but the error names the row, and a spreadsheet's total is no job. */
+bool source_add(Source *source, const Row *row, GError **error);
 
 /* Fails with @problem and the sacct command that makes a usable file. */
 bool refuse_sacct(const Source *source, const char *problem, GError **error);

@@ -39,19 +39,32 @@ static double draw_percent(GRand *rand, int least, int most)
     return g_rand_int_range(rand, least, most + 1) / 100.0;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return g_ascii_strcasecmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* By name, so that the order of the file of speeds does not change the jobs. */
+static GPtrArray *list_models(const SpeedTable *speeds)
+{
+    GPtrArray *models = g_ptr_array_new();
+
+    for (unsigned model = 0; speeds && model < speed_table_n_models(speeds); model++)
+        g_ptr_array_add(models, (char *)speed_table_model_name(speeds, model));
+    g_ptr_array_sort(models, compare_names);
+    return models;
+}
+
 static void draw_program(GRand *rand, const Recipe *recipe, const TraceSetting *setting,
-                         Program *program)
+                         const GPtrArray *models, Program *program)
 {
     bool is_long = g_rand_double(rand) >= 0.8;
 
     *program = (Program){.serial = program->serial + 1};
     program->n_gpus = draw_gang(rand, recipe->largest_gang);
     program->duration_s = 60 * pow(10, g_rand_double_range(rand, is_long ? 3 : 1.5, is_long + 3));
-    if (setting->speeds) {
-        int model = g_rand_int_range(rand, 0, (int)speed_table_n_models(setting->speeds));
-
-        program->model = speed_table_model_name(setting->speeds, model);
-    }
+    if (models->len > 0)
+        program->model = models->pdata[g_rand_int_range(rand, 0, (int)models->len)];
     if (setting->speeds && setting->profiles)
         return;
 
@@ -98,6 +111,7 @@ Trace *trace_generate(Recipe *recipe, const TraceSetting *setting, GError **erro
     g_autoptr(Builder) builder = builder_new(setting);
     g_autofree Program *programs = g_new0(Program, recipe->n_users);
     g_autofree double *cumulative = g_new(double, recipe->n_users);
+    g_autoptr(GPtrArray) models = list_models(setting->speeds);
     double clock = 0;
 
     for (unsigned t = 0; t < setting->cluster->n_types && recipe->mean_gap_s == 0; t++)
@@ -112,7 +126,7 @@ Trace *trace_generate(Recipe *recipe, const TraceSetting *setting, GError **erro
         char user_name[24], name[24];
 
         if (program->serial == 0 || g_rand_double(rand) >= REPEAT_CHANCE)
-            draw_program(rand, recipe, setting, program);
+            draw_program(rand, recipe, setting, models, program);
         g_snprintf(user_name, sizeof user_name, "user%u", user + 1);
         g_snprintf(name, sizeof name, "run%u", program->serial % NAMES_PER_USER);
 

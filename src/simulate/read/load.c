@@ -6,7 +6,7 @@
 #include "simulate/read/formats.h"
 
 /* In these patterns, the first group is the separator. */
-#define GAVEL_ROW "([\\t,;])\"?-[-\\w]+\"?\\1\"?[01]\"?\\1\"?\\d"
+#define GAVEL_ROW "([\\t,;])\"?-[-\\w]+\"?\\1\"?[01](?:\\.0)?\"?\\1\"?\\d"
 #define SWF_CELL "\"?-?[\\d.]+\"?"
 #define SWF_ROW "^ *" SWF_CELL "([ \\t,;]) *(" SWF_CELL "[ \\t,;] *){16}" SWF_CELL "[ \\t,;]*$"
 #define SWF_COMMENT "\\A\\s*; *(Version|Computer|MaxProcs|MaxJobs):"
@@ -19,10 +19,24 @@ static const char *const HEADINGS[] = {
     "sn",       "iterations", "creation_time", "scheduled_time", NULL,
 };
 
-bool source_add(const Source *source, const Row *row, GError **error)
+/* The word alone could be a job's or a user's name, so the GPUs must add up too. */
+static bool is_total(const Source *source, const Row *row)
+{
+    return source->n_rows > 1 && row->n_gpus >= source->n_gpus &&
+           g_regex_match_simple("^((grand |sub)?totals?|sum):?$", table_text(source->table, 0),
+                                G_REGEX_CASELESS, 0);
+}
+
+bool source_add(Source *source, const Row *row, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
+    if (is_total(source, row)) {
+        builder_note(source->builder, "A row of totals was left out.");
+        return true;
+    }
+    source->n_rows++;
+    source->n_gpus += row->n_gpus;
     return builder_add(source->builder, row, &cause) ||
            table_fail(source->table, TABLE_NO_COLUMN, error, "%s", cause->message);
 }

@@ -1,9 +1,12 @@
 /* fairslice's own CSV: submit_s, duration_s and gpus, and any of the optional columns. */
+#include <math.h>
 #include <string.h>
 
 #include "simulate/read/formats.h"
 
 #define MAX_UNUSED_SHOWN 8
+#define SHEET_DAY_OF_2000 36526
+#define SHEET_DAY_OF_2050 54789
 
 enum {
     SUBMIT,
@@ -26,6 +29,8 @@ typedef struct {
     uint64_t mem_unit_bytes;
     PartScale scale;
     bool has_dates, has_offsets;
+    double first_s, last_s; /* of the submissions */
+    bool has_fractions;
 } Columns;
 
 static void find_memory(const TableReader *table, Columns *columns)
@@ -77,8 +82,23 @@ static bool read_submit(Source *source, Columns *columns, double *submit_s, GErr
         return table_fail(table, column, error, "the time of submission is missing");
     if (columns->has_dates && columns->has_offsets)
         return table_fail(table, column, error, "some rows have dates here, and others seconds");
-    return is_date ? field_date(table, column, &source->date_order, submit_s, error)
-                   : field_seconds(table, column, submit_s, error);
+    if (is_date)
+        return field_date(table, column, &source->date_order, submit_s, error);
+    if (!field_seconds(table, column, submit_s, error))
+        return false;
+    columns->first_s = fmin(columns->first_s, *submit_s);
+    columns->last_s = fmax(columns->last_s, *submit_s);
+    columns->has_fractions |= *submit_s != floor(*submit_s);
+    return true;
+}
+
+/* A spreadsheet that loses a date's format writes its days, which are valid seconds too. */
+static void note_sheet_days(const Source *source, const Columns *columns)
+{
+    if (columns->has_fractions && columns->first_s >= SHEET_DAY_OF_2000 &&
+        columns->last_s <= SHEET_DAY_OF_2050)
+        builder_note(source->builder, "submit_s was read as seconds, but looks like a "
+                                      "spreadsheet's days. If it is, format it as dates.");
 }
 
 static bool read_row(Source *source, Columns *columns, GError **error)
@@ -124,6 +144,7 @@ bool read_native(Source *source, GError **error)
 
     if (!require_columns(table, REQUIRED, error))
         return false;
+    columns.first_s = INFINITY;
     find_memory(table, &columns);
     columns.at[UTILISATION] = find_utilisation(table, &columns.scale);
     note_unused(source, &columns);
@@ -131,5 +152,6 @@ bool read_native(Source *source, GError **error)
         if (!read_row(source, &columns, error))
             return false;
     }
+    note_sheet_days(source, &columns);
     return !*error;
 }

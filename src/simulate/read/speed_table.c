@@ -243,8 +243,8 @@ static bool read_row(SpeedTable *speeds, TableReader *table, const int *columns,
 
     if (*table_text(table, gang_column) && !field_count(table, gang_column, &n_gpus, error))
         return false;
-    if (!*name || n_gpus == 0)
-        return table_fail(table, name_column, error, "a row needs a model and at least one GPU");
+    if (!*name || n_gpus == 0 || table_n_cells(table) < 2)
+        return table_fail(table, name_column, error, "a row needs a model, GPUs and speeds");
 
     Gang *gang = find_or_add_gang(speeds, name, n_gpus, &cause);
     if (!gang)

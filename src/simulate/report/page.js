@@ -1,6 +1,6 @@
 /* Lays the report out. The charts are drawn again when the width or the colour scheme changes. */
 
-const COLOURS = ["#d1495b", "#1b9e77", "#9b6bd3", "#c9a100", "#00a6c8", "#e76fb0", "#8a6a4a",
+const COLOURS = ["#d1495b", "#c9a100", "#1b9e77", "#9b6bd3", "#00a6c8", "#e76fb0", "#8a6a4a",
                  "#7a869a", "#7cb518", "#f2711c", "#5b5f97", "#a4243b"];
 const LESS = -1, MORE = 1;
 /* The label, the key, the format, which way is better, and whether it belongs to the row above. */
@@ -33,9 +33,11 @@ const MEASURES = [["Completion", "jct_s", asTime], ["Waiting", "wait_s", asTime]
 const STATISTICS = [["mean", "mean"], ["99th percentile", "p99"]];
 
 const {workloads, sentences, runs} = JSON.parse(byId("data").textContent);
-/* The headlines are about the last run of fairslice, against the first run that is not that one. */
+/* The headlines are about the last run of fairslice, against the first few others. */
 const subject = runs.filter((run) => run.policy === "fairslice").pop() || runs[runs.length - 1];
-const baseline = runs.find((run) => run !== subject);
+const baselines = runs.filter((run) => run !== subject).slice(0, 3);
+
+const isFootnote = (sentence) => sentence.startsWith("* ");
 
 function nameRuns() {
   let nOthers = 0;
@@ -51,7 +53,7 @@ function nameRuns() {
 /* Returns the class and the words for a value of which less is better. */
 function compare(value, other) {
   if (Math.abs(value - other) <= 0.005 * other) return ["", "the same"];
-  if (value === 0 || other === 0) return value < other ? ["good", "none"] : ["bad", "more"];
+  if (value === 0 || other === 0) return value < other ? ["good", "less"] : ["bad", "more"];
 
   const factor = Math.max(value / other, other / value);
   const amount = factor >= 2 ? `${Number(factor.toPrecision(2)).toLocaleString("en")} times`
@@ -60,7 +62,7 @@ function compare(value, other) {
 }
 
 function showHeadlines() {
-  const others = runs.length > 2 ? `${runs.length - 1} other runs` : baseline?.name;
+  const others = runs.length > 2 ? `${runs.length - 1} other runs` : baselines[0]?.name;
 
   byId("title").textContent = `These jobs under ${subject.name}` +
                               (others ? `, beside ${others}` : "");
@@ -69,11 +71,11 @@ function showHeadlines() {
     const card = html("div", {class: "panel"}, html("p", {}, title),
                       html("strong", {}, format(subject[key])));
 
-    if (baseline) {
+    for (const baseline of baselines) {
       const [kind, words] = compare(subject[key], baseline[key]);
 
-      card.append(html("p", {}, html("span", {class: kind}, words),
-                       ` · ${baseline.name}: ${format(baseline[key])}`));
+      card.append(html("p", {title: format(baseline[key])}, html("span", {class: kind}, words),
+                       `${kind ? " than" : " as"} ${baseline.name}`));
     }
     byId("cards").append(card);
   }
@@ -101,6 +103,7 @@ function showFigures() {
 
   byId("figures").append(html("thead", {}, html("tr", {}, html("td", {}), ...runs.map(heading))),
                          html("tbody", {}, ...FIGURES.map(figureRow)));
+  byId("privileges").textContent = sentences.filter(isFootnote).join("\n");
 }
 
 function showKeys() {
@@ -113,7 +116,8 @@ function showKeys() {
     byId("measure").append(...STATISTICS.map(([name, prefix]) =>
       html("option", {value: `${prefix}_${key}`}, `${title}, ${name}`)));
   }
-  byId("assumptions").append(...sentences.map((sentence) => html("li", {}, sentence)));
+  byId("assumptions").append(...sentences.filter((sentence) => !isFootnote(sentence))
+                                         .map((sentence) => html("li", {}, sentence)));
 }
 
 function innerWidthOf(panel) {
@@ -134,7 +138,7 @@ function drawTimelines() {
   const panel = byId("timelines"), nRows = Math.max(...runs.map((run) => run.rows.length));
   const scale = {
     span_s: Math.max(...runs.map((run) => run.makespan_s)),
-    queue: Math.ceil(Math.max(1, ...runs.map((run) => Math.max(...run.queue)))),
+    jobs: Math.ceil(Math.max(1, ...runs.map((run) => Math.max(...run.unfinished)))),
     rowHeight: Math.max(3, Math.min(18, Math.floor(160 / nRows))),
   };
 

@@ -57,7 +57,7 @@ function describeCell(row, column) {
          `${percent(shared)} shared`;
 }
 
-/* scale is {span_s, queue, rowHeight}, the same for every run. */
+/* scale is {span_s, jobs, rowHeight}, the same for every run. */
 function timelineChart(run, scale, width) {
   const left = 62, right = width - 4, gap = 4, queueHeight = 44, nColumns = run.queue.length;
   const x = (seconds) => left + (right - left) * Math.min(seconds / scale.span_s, 1);
@@ -79,17 +79,20 @@ function timelineChart(run, scale, width) {
   }
 
   const bottom = y + gap + queueHeight;
-  const steps = run.queue.map((count, i) =>
-    `V${bottom - queueHeight * count / scale.queue}H${x((i + 1) * run.column_s)}`);
+  const area = (counts, opacity) => svg("path", {
+    d: `M${left},${bottom}` + counts.map((count, i) =>
+      `V${bottom - queueHeight * count / scale.jobs}H${x((i + 1) * run.column_s)}`).join("") +
+       `V${bottom}Z`,
+    style: `fill: ${run.colour}; opacity: ${opacity}`,
+  });
   for (const [seconds, text] of timeTicks(scale.span_s, Math.max((right - left) / 80, 2))) {
     chart.append(line("grid", x(seconds), y, x(seconds), bottom + 4),
                  label(x(seconds), bottom + 17, "middle", text));
   }
   chart.append(line("grid", left, bottom, right, bottom),
-               svg("path", {d: `M${left},${bottom}${steps.join("")}V${bottom}Z`,
-                            style: `fill: ${run.colour}; opacity: 0.75`}),
-               label(left - 8, y + gap + 9, "end", asNumber(scale.queue)),
-               label(left - 8, bottom, "end", "queued"));
+               area(run.unfinished, 0.3), area(run.queue, 0.8),
+               label(left - 8, y + gap + 9, "end", asNumber(scale.jobs)),
+               label(left - 8, bottom, "end", "jobs"));
   chart.setAttribute("height", bottom + 22);
   addTip(chart, (atX, atY) => {
     const seconds = (atX - left) / (right - left) * scale.span_s;
@@ -98,7 +101,8 @@ function timelineChart(run, scale, width) {
 
     if (column < 0 || column >= nColumns) return null;
     return [`At ${asTime(seconds)}`, ...(row ? [describeCell(row, column)] : []),
-            `Jobs not yet started: ${asNumber(run.queue[column])}`];
+            `Unfinished jobs: ${asNumber(run.unfinished[column])}`,
+            `Not yet started: ${asNumber(run.queue[column])}`];
   });
   return box;
 }
