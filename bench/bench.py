@@ -14,10 +14,11 @@ from typing import List
 from cases import CASES as SHARING_CASES
 from figures import FIGURE_HEADINGS, describe_gpus, describe_host, table
 from loads import Window
+from model_cases import MODEL_CASES
 from queue_cases import QUEUE_CASES
 from rig import Failure, Json, Rig, Unavailable
 
-CASES = {**SHARING_CASES, **QUEUE_CASES}
+CASES = {**SHARING_CASES, **MODEL_CASES, **QUEUE_CASES}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -9,6 +9,7 @@ endforeach
 configure_file(output: 'ptx.h', configuration: example_ptx)
 
 example_sources = {
+    'infer': files('infer/main.c', 'infer/network.c', 'train/twins.c'),
     'spin': files('spin/lane.c', 'spin/main.c', 'spin/options.c'),
     'train': files('train/main.c', 'train/model.c', 'train/twins.c'),
 }
@@ -17,9 +18,10 @@ example_sources = {
 # load whichever libcuda.so.1 the system or the job's environment gives them.
 foreach name, sources : example_sources
     executable(name, sources, 'support.c',
-        include_directories: [src_inc, include_directories('../emulator')],
+        include_directories: [src_inc, include_directories('../emulator', '../include')],
         c_args: [guest_args, '-ffp-contract=off'],
         link_with: emulated_cuda,
+        dependencies: threads_dep,
         export_dynamic: true,
         override_options: guest_options,
         install: true,

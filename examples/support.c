@@ -1,4 +1,4 @@
-/* Error checks, GPU set-up and option values for the examples. */
+/* Error checks, GPU set-up, random numbers and option values for the examples. */
 #include "support.h"
 
 #include <errno.h>
@@ -40,6 +40,22 @@ void gpu_hold(uint64_t mib)
 
     if (mib > 0)
         MUST(cuMemAlloc_v2(&held, mib * MIB));
+}
+
+float draw(uint64_t *random)
+{
+    *random = *random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (float)(*random >> 40) / (1 << 23) - 1;
+}
+
+uint64_t checksum(const void *data, size_t n_bytes)
+{
+    const unsigned char *bytes = data;
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+    for (size_t i = 0; i < n_bytes; i++)
+        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
+    return hash;
 }
 
 double option_number(const struct argp_state *state, const char *text, double least, double most)

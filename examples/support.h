@@ -22,6 +22,12 @@ CUcontext gpu_open(unsigned index);
 /* Allocates @mib MiB in the current context, for as long as the program runs. */
 void gpu_hold(uint64_t mib);
 
+/* Returns a number in [-1, 1) from the top bits of Knuth's MMIX generator. Nothing is rounded. */
+float draw(uint64_t *random);
+
+/* FNV-1a. */
+uint64_t checksum(const void *data, size_t n_bytes);
+
 /* Returns the option's value @text, or exits with status 2 if it is not in [@least, @most]. */
 double option_number(const struct argp_state *state, const char *text, double least, double most);
 

@@ -60,13 +60,6 @@ static error_t on_option(int key, char *arg, struct argp_state *state)
     return 0;
 }
 
-/* Returns a number in [-1, 1) from the top bits of Knuth's MMIX generator. Nothing is rounded. */
-static float draw(uint64_t *random)
-{
-    *random = *random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (float)(*random >> 40) / (1 << 23) - 1;
-}
-
 static Weights draw_weights(uint64_t *random)
 {
     Weights weights;
@@ -155,17 +148,6 @@ static double accuracy(const Model *model, uint64_t *random)
     return (double)n_right / (N_TEST_BATCHES * BATCH);
 }
 
-/* FNV-1a. */
-static uint64_t checksum(const Weights *weights)
-{
-    const unsigned char *bytes = (const unsigned char *)weights;
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-
-    for (size_t i = 0; i < sizeof(*weights); i++)
-        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 int main(int argc, char **argv)
 {
     static const struct argp parser = {
@@ -188,6 +170,6 @@ int main(int argc, char **argv)
     train(&model, &options, &random);
     printf("accuracy %.3f\n", accuracy(&model, &random));
     weights = model_weights(&model);
-    printf("checksum %016" PRIx64 "\n", checksum(&weights));
+    printf("checksum %016" PRIx64 "\n", checksum(&weights, sizeof weights));
     return 0;
 }

@@ -24,15 +24,17 @@ foreach name, soname : {'LIBDL': 'libdl.so.2', 'LIBPTHREAD': 'libpthread.so.0'}
 endforeach
 
 # The parts that need no driver, for the unit tests.
-interpose_pure_dep = declare_dependency(sources: files('mask.c', 'sizes.c', 'table.c'))
+interpose_pure_dep = declare_dependency(
+    sources: files('mask.c', 'sizes.c', 'table.c', '../policy/layer_slices.c'))
 
 shared_library('fairslice-interpose',
     'allocations.c', 'budget.c', 'cap.c', 'captures.c', 'contexts.c', 'cuda_view.c', 'devices.c',
     'dlsym.S', 'driver.c', 'gate.c', 'graphs.c', 'guards.c', 'hold.c', 'init.c', 'job.c', 'lane.c',
-    'lanes.c', 'launch.c', 'ledger.c', 'lookup.c', 'measure.c', 'monitor.c', 'nvml_view.c',
-    'pools.c', 'report.c', 'routes.c', 'streams.c', 'trampolines.S', 'virtual_memory.c',
+    'lanes.c', 'launch.c', 'ledger.c', 'lookup.c', 'measure.c', 'models.c', 'monitor.c',
+    'nvml_view.c', 'pools.c', 'report.c', 'routes.c', 'streams.c', 'trampolines.S',
+    'virtual_memory.c', '../policy/weight.c',
     dependencies: interpose_pure_dep,
-    include_directories: src_inc,
+    include_directories: [src_inc, include_directories('../../include')],
     c_args: [guest_args, '-DGLIBC_BASE_VERSION="@0@"'.format(glibc_base_version)],
     link_args: ['-Wl,-Bsymbolic', '-Wl,-z,nodelete', old_glibc_paths,
         '-Wl,--version-script,' + meson.current_source_dir() / 'wrappers.map'],

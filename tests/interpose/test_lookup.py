@@ -150,7 +150,7 @@ def test_is_inert_in_a_program_without_cuda():
 
 def test_exports_nothing_but_the_drivers_names():
     others = {name for name in exports(INTERPOSER) if not re.match(r"(cu|nvml)[A-Z]", name)}
-    assert others == {"dlsym", "__asan_default_options"}
+    assert others == {"dlsym", "__asan_default_options", "fairslice_calls_v1"}
 
 
 def test_needs_only_glibc_2_28():
