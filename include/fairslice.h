@@ -114,8 +114,7 @@ static inline int fairslice_slice_take(FairsliceModel *model, double layer_s)
     return 1;
 }
 
-/* Ends the model's slice as fairslice_slice_next() does, when it has nothing more to run for now.
- */
+/* Ends the model's slice as fairslice_slice_next() does, when it has no more to run for now. */
 static inline void fairslice_slice_rest(FairsliceModel *model, double gpu_s)
 {
     if (model->scheduled)

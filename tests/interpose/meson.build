@@ -1,4 +1,4 @@
-# Programs that the interposer is preloaded into. Only the last is built with the sanitizers.
+# Programs that the interposer is preloaded into. These are built without the sanitizers.
 guest = {'include_directories': src_inc, 'override_options': guest_options, 'dependencies': dl_dep}
 
 executable('resolve', 'resolve.c', kwargs: guest)
@@ -15,3 +15,9 @@ shared_module('spy', 'spy.c',
 # The tests link this against each of NVIDIA's runtimes.
 static_library('runtime_client', 'runtime_client.c', override_options: guest_options)
 executable('scope_client_sanitized', 'scope_client.c', dependencies: dl_dep)
+
+executable('page_holder', 'page_holder.c', dependencies: page_dep)
+# The interposer knows NCCL and the CUDA runtime by their files' names.
+foreach name : ['nccl', 'cudart']
+    shared_module(name, 'starter.c', kwargs: guest)
+endforeach
