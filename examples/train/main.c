@@ -6,9 +6,10 @@
  * in four. The checksum depends on the seed and the number of steps, and on nothing else.
  */
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
-#include "model.h"
+#include "state.h"
 #include "util/clock.h"
 
 #define LEARNING_RATE 0.2F
@@ -20,6 +21,7 @@ typedef struct {
     uint64_t seed;
     uint64_t hold_mib;
     int64_t pause_ns;
+    const char *state_path; /* or NULL */
 } Options;
 
 enum {
@@ -27,6 +29,7 @@ enum {
     KEY_SEED,
     KEY_HOLD_MIB,
     KEY_PAUSE_US,
+    KEY_STATE,
 };
 
 static const struct argp_option option_table[] = {
@@ -34,8 +37,17 @@ static const struct argp_option option_table[] = {
     {"seed", KEY_SEED, "N", 0, "Seed of the first weights and of the data (1)", 0},
     {"hold-mib", KEY_HOLD_MIB, "N", 0, "Hold this much GPU memory besides the model", 0},
     {"pause-us", KEY_PAUSE_US, "US", 0, "Sleep before each step, as if loading its data", 0},
+    {"state", KEY_STATE, "FILE", 0,
+     "Go on from FILE if it is there, and save to it and exit on SIGTERM or SIGUSR1", 0},
     {0},
 };
+
+static volatile sig_atomic_t stop_signal;
+
+static void on_stop_signal(int number)
+{
+    stop_signal = number;
+}
 
 static error_t on_option(int key, char *arg, struct argp_state *state)
 {
@@ -53,6 +65,9 @@ static error_t on_option(int key, char *arg, struct argp_state *state)
         break;
     case KEY_PAUSE_US:
         options->pause_ns = option_number(state, arg, 0, 1e10) * NS_PER_US;
+        break;
+    case KEY_STATE:
+        options->state_path = arg;
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -103,16 +118,18 @@ static double mean_loss(const Scores *scores, const Scores *targets)
     return sum / BATCH;
 }
 
-static void train(const Model *model, const Options *options, uint64_t *random)
+static void train(const Model *model, const Options *options, State *state)
 {
     const uint64_t report_every = (options->n_steps + N_REPORTS - 1) / N_REPORTS;
-    uint64_t reported = 0;
+    uint64_t reported = state->n_steps_done;
     double loss = 0;
 
-    for (uint64_t step = 1; step <= options->n_steps; step++) {
+    while (state->n_steps_done < options->n_steps && !stop_signal) {
+        uint64_t step = ++state->n_steps_done;
+
         if (options->pause_ns > 0)
             clock_sleep_ns(options->pause_ns);
-        Batch batch = draw_batch(random);
+        Batch batch = draw_batch(&state->random);
         Scores scores = model_forward(model, &batch);
 
         model_learn(model, LEARNING_RATE);
@@ -161,15 +178,27 @@ int main(int argc, char **argv)
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     setvbuf(stdout, NULL, _IOLBF, 0);
 
+    State state = {.seed = options.seed, .random = options.seed};
+    state.weights = draw_weights(&state.random);
+    if (options.state_path) {
+        signal(SIGTERM, on_stop_signal);
+        signal(SIGUSR1, on_stop_signal);
+        if (state_load(options.state_path, &state))
+            printf("going on after %" PRIu64 " steps\n", state.n_steps_done);
+    }
+
     gpu_open(0);
     gpu_hold(options.hold_mib);
-    uint64_t random = options.seed;
-    Weights weights = draw_weights(&random);
-    const Model model = model_new(&weights);
+    const Model model = model_new(&state.weights);
 
-    train(&model, &options, &random);
-    printf("accuracy %.3f\n", accuracy(&model, &random));
-    weights = model_weights(&model);
-    printf("checksum %016" PRIx64 "\n", checksum(&weights, sizeof weights));
+    train(&model, &options, &state);
+    state.weights = model_weights(&model);
+    /* At the end too, since a signal that comes just then starts a restartable job once more. */
+    if (options.state_path)
+        state_save(options.state_path, &state);
+    if (state.n_steps_done < options.n_steps)
+        return 128 + stop_signal;
+    printf("accuracy %.3f\n", accuracy(&model, &state.random));
+    printf("checksum %016" PRIx64 "\n", checksum(&state.weights, sizeof state.weights));
     return 0;
 }
