@@ -11,7 +11,7 @@ configure_file(output: 'ptx.h', configuration: example_ptx)
 example_sources = {
     'infer': files('infer/main.c', 'infer/network.c', 'train/twins.c'),
     'spin': files('spin/lane.c', 'spin/main.c', 'spin/options.c'),
-    'train': files('train/main.c', 'train/model.c', 'train/twins.c'),
+    'train': files('train/main.c', 'train/model.c', 'train/state.c', 'train/twins.c'),
 }
 
 # The emulator's library lends its soname only. Installed, the examples have no path to it, and
@@ -28,4 +28,4 @@ foreach name, sources : example_sources
         install_dir: examples_dir)
 endforeach
 
-install_data('train.py', install_dir: examples_dir)
+install_data('train.py', 'restartable.py', install_dir: examples_dir)

@@ -92,6 +92,20 @@ static void check_ways(Daemon *daemon, json_t *findings)
             daemon->config->restart_grace_s);
 }
 
+static void check_runtime(Daemon *daemon, json_t *findings)
+{
+    if (proof_obstacle(daemon->proof, PROBE_MIGRATE))
+        return;
+    if (g_ptr_array_find_with_equal_func(daemon->config->job_env, "FAIRSLICE_WIDEN=1", g_str_equal,
+                                         NULL))
+        add(findings, "runtime", FINDING_OK, NULL,
+            "programs on the CUDA runtime, such as PyTorch, are prepared for migration");
+    else
+        add(findings, "runtime", FINDING_LIMITED,
+            "if gpu-check's torch-migrate passes here, set job_env = FAIRSLICE_WIDEN=1",
+            "programs on the CUDA runtime, such as PyTorch, can be suspended but not migrated");
+}
+
 static void check_trust(Daemon *daemon, json_t *findings)
 {
     const Evidence *evidence = proof_evidence(daemon->proof);
@@ -116,7 +130,7 @@ static void check_trust(Daemon *daemon, json_t *findings)
 
 bool api_examine(const Call *call, GError **error)
 {
-    static Check *const CHECKS[] = {check_driver, check_ways, check_trust};
+    static Check *const CHECKS[] = {check_driver, check_ways, check_runtime, check_trust};
     bool is_probing = proof_probe(call->daemon->proof);
     json_t *findings = json_array();
 

@@ -69,6 +69,7 @@ typedef struct {
     unsigned n_migrations; /* that brought it to other GPUs, in any way */
     double earlier_run_s;  /* before the restarts that moved it */
     double placed_at;      /* when its latest move ended, or 0 */
+    double restored_at;    /* when it last came back from host RAM, or 0; not stored */
     double paused_at;      /* since when it stands still, or 0 */
     double paused_s;       /* before that, in this start */
     Trip *trip;            /* or NULL */

@@ -11,6 +11,7 @@
 #include "daemon/proof.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
+#include "util/proc.h"
 
 /* Before trust is earned, automatic moves risk no more work than this. */
 #define MAX_RISKED_S 600.0
@@ -32,19 +33,36 @@ static const char *tell(const Daemon *daemon, TripKind kind, const char *format,
 
 const char *mobility_hazard(const Daemon *daemon, const GArray *processes, TripKind kind)
 {
-    uint32_t hazards = 0, passing = PAGE_HAZARD_STARTING | PAGE_HAZARD_FORKED;
+    uint32_t hazards = 0, passing = PAGE_HAZARD_STARTING | PAGE_HAZARD_WORKING | PAGE_HAZARD_FORKED;
     const char *fork_obstacle = proof_obstacle(daemon->proof, PROBE_FORKED);
 
     for (unsigned i = 0; i < processes->len; i++)
         hazards |= g_array_index(processes, PageProcess, i).hazards;
     if (kind != TRIP_MIGRATE)
         passing |= PAGE_HAZARD_MASKED;
+    if ((hazards & ~passing) == PAGE_HAZARD_MASKED)
+        return tell(daemon, kind,
+                    "it %s, as PyTorch and other users of the CUDA runtime do unless "
+                    "FAIRSLICE_WIDEN is 1",
+                    page_hazard_text(PAGE_HAZARD_MASKED));
     if (hazards & ~passing)
         return tell(daemon, kind, "it %s", page_hazard_text(hazards & ~passing));
     if (hazards & PAGE_HAZARD_FORKED && fork_obstacle)
         return tell(daemon, kind, "it %s, and the probe of that failed: %s",
                     page_hazard_text(PAGE_HAZARD_FORKED), fork_obstacle);
     return NULL;
+}
+
+/* The driver works on a process from within it, so every call on a stopped one would hang. */
+static bool has_stopped_process(const GArray *processes)
+{
+    Proc proc;
+
+    for (unsigned i = 0; i < processes->len; i++) {
+        if (proc_read(g_array_index(processes, PageProcess, i).pid, &proc) && proc.is_stopped)
+            return true;
+    }
+    return false;
 }
 
 static bool has_loose_process(const Daemon *daemon, const Job *job)
@@ -92,6 +110,8 @@ static const char *checkpoint_obstacle(const Daemon *daemon, const Job *job,
         return "its page is lost";
     if (has_loose_process(daemon, job))
         return "it has a process on a GPU that is out of fairslice's reach";
+    if (has_stopped_process(processes))
+        return "it has a process that is stopped, by a signal or a debugger";
     return mobility_hazard(daemon, processes, kind);
 }
 

@@ -17,6 +17,8 @@
 #include "util/text.h"
 
 #define LONGEST_REST_S 60.0
+/* A restore that the driver called good may still have damaged the job, which then shows soon. */
+#define AFTERMATH_S 10.0
 
 /* The most that a sleeping job's driver call waits to be noticed. */
 static const struct timeval TICK_INTERVAL = {.tv_usec = 50000};
@@ -73,8 +75,10 @@ void mover_end_running(Daemon *daemon, Job *job)
 {
     JobMoves *moves = &job->moves;
 
-    if (!moves->trip->failure && moves->processes->len > 0)
+    if (!moves->trip->failure && moves->processes->len > 0) {
         proof_note_good(daemon->proof);
+        moves->restored_at = job_clock();
+    }
     end(daemon, job, job->grants);
     for (unsigned i = 0; i < job->n_grants; i++)
         job->grants[i].image_bytes = 0;
@@ -325,6 +329,17 @@ static bool has_crashed(const Job *job)
     return number == SIGSEGV || number == SIGBUS || number == SIGABRT || number == SIGILL;
 }
 
+/* Programs fail by themselves too, so a mere failure only takes back the move's credit. */
+static void judge_aftermath(Daemon *daemon, const Job *job)
+{
+    if (job->exit_code <= 0 || job->state == JOB_CANCELLED || job->state == JOB_TIMEOUT ||
+        job->ended_at - job->moves.restored_at > AFTERMATH_S || job->moves.restored_at == 0)
+        return;
+    proof_take_back_good(daemon->proof);
+    if (has_crashed(job))
+        proof_note_harm(daemon->proof, job, "it crashed just after the move");
+}
+
 static void on_state(Job *job, JobState before, void *data)
 {
     Mover *mover = data;
@@ -337,6 +352,8 @@ static void on_state(Job *job, JobState before, void *data)
     }
     if (before == JOB_SUSPENDED && !job_is_active(job))
         job->is_held_by_admin = false;
+    if (!trip && before == JOB_RUNNING && !job_is_active(job))
+        judge_aftermath(daemon, job);
     if (!trip || job_is_active(job))
         return;
 

@@ -58,6 +58,7 @@ void pilot_note_reading(Pilot *pilot);
 
 /* Each of these has pilot_advance() called again later. */
 void pilot_go_to(Pilot *pilot, TripStep step);
+void pilot_commit(Pilot *pilot);
 void pilot_pause(Pilot *pilot, double delay_s);
 void pilot_call(Pilot *pilot, CheckpointAction action);
 

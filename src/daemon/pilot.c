@@ -99,6 +99,11 @@ void pilot_go_to(Pilot *pilot, TripStep step)
     save(pilot, step == STEP_CHECKPOINT || (step == STEP_RESTORE && !goes_back));
 }
 
+void pilot_commit(Pilot *pilot)
+{
+    save(pilot, true);
+}
+
 void pilot_note_commit(Pilot *pilot)
 {
     if (!pilot->awaits_commit)

@@ -23,6 +23,8 @@
 #define LOOK_AGAIN_S 0.02
 /* How often a restore that left the job as it was is tried, and how often a call may hang. */
 #define MAX_TRIES 3
+/* For so many driver_timeouts, a held job may go on starting CUDA or finishing its work. */
+#define SETTLE_TIMEOUTS 3
 
 static bool is_done(const Pilot *pilot, CheckpointAction action)
 {
@@ -62,11 +64,25 @@ static bool add_process(GArray *known, pid_t pid)
     return true;
 }
 
+/*
+ * Returns the hazards that should pass if the job is left alone. A checkpoint waits for queued
+ * work, and cannot be called off: a kernel that waits for a held call would block both for ever.
+ * A process that is locked cannot tell of its work any more.
+ */
+static uint32_t passing_hazards(const Job *job, const GArray *processes)
+{
+    uint32_t hazards = 0;
+
+    for (unsigned i = 0; i < processes->len; i++)
+        hazards |= g_array_index(processes, PageProcess, i).hazards;
+    return hazards & (PAGE_HAZARD_STARTING | (job->moves.processes->len ? 0 : PAGE_HAZARD_WORKING));
+}
+
 /* Returns true once all of the job's processes are locked, and have shown no hazard since. */
 static bool lock_all(Pilot *pilot)
 {
     Job *job = pilot->job;
-    uint32_t hazards = 0;
+    bool has_grown = false;
 
     runner_hold(job, PAGE_HOLD);
     if (!runner_page(job)) {
@@ -76,24 +92,29 @@ static bool lock_all(Pilot *pilot)
 
     g_autoptr(GArray) processes = job_page_processes(runner_page(job));
     const char *hazard = mobility_hazard(pilot->daemon, processes, job->moves.trip->kind);
-    for (unsigned i = 0; i < processes->len; i++)
-        hazards |= g_array_index(processes, PageProcess, i).hazards;
-    if (hazards & PAGE_HAZARD_STARTING && !hazard) {
-        double waited_s = (double)(clock_now_ns() - pilot->began_ns) / NS_PER_S;
-
-        if (waited_s < pilot->daemon->config->driver_timeout_s) {
-            pilot_pause(pilot, LOOK_AGAIN_S);
-            return false;
-        }
-        hazard = "it is still starting CUDA";
-    }
+    uint32_t passing = passing_hazards(job, processes);
+    double waited_s = (double)(clock_now_ns() - pilot->began_ns) / NS_PER_S;
     if (hazard) {
         pilot_give_up(pilot, hazard);
         return false;
     }
-    for (unsigned i = 0; i < processes->len; i++) {
-        if (add_process(job->moves.processes, g_array_index(processes, PageProcess, i).pid))
-            pilot->done = 0;
+    if (passing && waited_s < SETTLE_TIMEOUTS * pilot->daemon->config->driver_timeout_s) {
+        pilot_pause(pilot, LOOK_AGAIN_S);
+        return false;
+    }
+    if (passing) {
+        g_autofree char *failure = g_strconcat("it ", page_hazard_text(passing), NULL);
+
+        pilot_give_up(pilot, failure);
+        return false;
+    }
+    for (unsigned i = 0; i < processes->len; i++)
+        has_grown |= add_process(job->moves.processes, g_array_index(processes, PageProcess, i).pid);
+    /* A later daemon that gives the move up must know what to unlock. */
+    if (has_grown) {
+        pilot->done = 0;
+        pilot_commit(pilot);
+        return false;
     }
     if (is_done(pilot, CHECKPOINT_LOCK))
         return true;
@@ -258,7 +279,8 @@ static void restore(Pilot *pilot)
     } else if (pilot->n_failures >= MAX_TRIES && pilot->n_on_gpus == 0) {
         turn_back(pilot, job->moves.trip->trouble);
     } else if (room_check_free(pilot->daemon, job, to, &error)) {
-        runner_hold(job, PAGE_HOLD);
+        /* A hold that could lapse would let a new process start on the GPUs that the job left. */
+        runner_hold(job, PAGE_SLEEP);
         pilot_call(pilot, CHECKPOINT_RESTORE);
     } else if (pilot->n_on_gpus == 0) {
         turn_back(pilot, error->message);
@@ -275,9 +297,10 @@ static void unlock(Pilot *pilot)
         mover_end_running(pilot->daemon, job);
         return;
     }
-    if (job->moves.trip->origin && pilot->n_failures == 0) {
+    if (pilot->n_failures == 0) {
         runner_hold(job, PAGE_HOLD);
-        runner_retarget(job);
+        if (job->moves.trip->origin)
+            runner_retarget(job);
     }
     pilot_call(pilot, CHECKPOINT_UNLOCK);
 }

@@ -270,6 +270,12 @@ void proof_note_good(Proof *proof)
     change(proof)->n_good++;
 }
 
+void proof_take_back_good(Proof *proof)
+{
+    if (present(proof)->n_good > 0)
+        change(proof)->n_good--;
+}
+
 void proof_note_harm(Proof *proof, const Job *job, const char *what)
 {
     if (present(proof)->harm)

@@ -44,6 +44,7 @@ double proof_restore_s(Proof *proof, unsigned n_processes, uint64_t bytes);
 void proof_note_cost(Proof *proof, double expected_s, double took_s);
 void proof_note_stop(Proof *proof, double took_s);
 void proof_note_good(Proof *proof);
+void proof_take_back_good(Proof *proof);
 void proof_note_harm(Proof *proof, const Job *job, const char *what);
 
 /* Forgets all about the present driver. */

@@ -151,6 +151,16 @@ static bool has_news(bool counts_live_lanes)
     return false;
 }
 
+static void report_working(bool is_working)
+{
+    PageSlot *slot = job_slot();
+
+    if (slot && is_working)
+        slot->hazards |= PAGE_HAZARD_WORKING;
+    else if (slot)
+        slot->hazards &= ~(uint32_t)PAGE_HAZARD_WORKING;
+}
+
 /* Every launch after this takes the slow path, which wakes the monitor. */
 static void sleep_until_launch(bool is_alone, int64_t now_ns)
 {
@@ -158,11 +168,13 @@ static void sleep_until_launch(bool is_alone, int64_t now_ns)
 
     if (!atomic_compare_exchange_strong(&state, &expected, MONITOR_ASLEEP))
         return;
+    report_working(false);
     lanes_start_epoch(now_ns);
     if (has_news(is_alone))
         monitor_wake();
     while (state == MONITOR_ASLEEP)
         futex_wait(&state, MONITOR_ASLEEP, 60 * NS_PER_S);
+    report_working(state == MONITOR_AWAKE);
 }
 
 /* The driver would keep a look waiting for as long as the process is locked. */
@@ -171,8 +183,10 @@ static void sit_out_hold(void)
     _Atomic uint32_t *hold = &job_page()->hold;
 
     publish(job_slot(), &(Look){0});
+    report_working(false);
     for (uint32_t seen; (seen = *hold) >= PAGE_HOLD;)
         futex_wait(hold, seen, 60 * NS_PER_S);
+    report_working(true);
     gate_forget_wait();
 }
 
@@ -182,7 +196,7 @@ static void *watch(void *unused)
     int64_t looked_ns = clock_now_ns(), active_ns = looked_ns, epoch_ns = looked_ns;
     int64_t open_ns = looked_ns, busy_ns = 0;
     unsigned seed = (unsigned)looked_ns;
-    bool was_alone = gate_is_unwatched(gate_at(looked_ns));
+    bool was_alone = gate_is_unwatched(gate_at(looked_ns)), has_drained = false;
 
     prctl(PR_SET_NAME, "fairslice");
     prctl(PR_SET_TIMERSLACK, 1);
@@ -192,8 +206,12 @@ static void *watch(void *unused)
         int64_t interval_ns = mean_interval_ns(gate_at(looked_ns), looked_ns - open_ns, busy_ns);
 
         clock_sleep_ns(interval_ns / 2 + rand_r(&seed) % interval_ns);
-        if (hold_is_set()) {
+        /* The daemon locks nothing until a look under the hold has found the work finished. */
+        bool is_held = hold_is_set();
+
+        if (is_held && (has_drained || job_page()->hold == PAGE_SLEEP)) {
             sit_out_hold();
+            has_drained = false;
             looked_ns = active_ns = open_ns = clock_now_ns();
             continue;
         }
@@ -207,6 +225,7 @@ static void *watch(void *unused)
         Gate gate = gate_at(now_ns);
         bool is_alone = gate_is_unwatched(gate);
 
+        has_drained = is_held && !found.busy_mask;
         count_busy(found.busy_mask, looked_ns, now_ns);
         publish(job_slot(), &found);
         busy_ns += found.busy_mask ? now_ns - looked_ns : 0;
@@ -226,6 +245,7 @@ static void *watch(void *unused)
 
         if (is_alone ? !found.has_live_lane : is_idle && !found.active_mask) {
             sleep_until_launch(is_alone, now_ns);
+            has_drained = false;
             looked_ns = active_ns = open_ns = clock_now_ns();
         }
     }
@@ -255,6 +275,7 @@ static void stop_at_exit(void)
     futex_wake(&state);
     await_look(NULL, clock_now_ns() + EXIT_DEADLINE_NS);
     publish(job_slot(), &(Look){0});
+    report_working(false);
 }
 
 static void start(void)
@@ -269,6 +290,7 @@ static void start(void)
         pthread_detach(thread);
     } else {
         state = MONITOR_STOPPED;
+        report_working(false);
         job_warn("cannot start a thread, so this process's GPU time is not counted");
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
@@ -280,6 +302,7 @@ bool monitor_wake(void)
 
     if ((seen == MONITOR_UNSTARTED || seen == MONITOR_ASLEEP) &&
         atomic_compare_exchange_strong(&state, &seen, MONITOR_AWAKE)) {
+        report_working(true);
         if (seen == MONITOR_UNSTARTED)
             start();
         else

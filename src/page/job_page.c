@@ -297,6 +297,7 @@ const char *page_hazard_text(uint32_t hazards)
         "has a child that was forked after CUDA started",
         "is just starting CUDA",
         "runs in a pid namespace that the daemon cannot see",
+        "has queued GPU work that does not finish while its calls are held",
     };
     int bit = g_bit_nth_lsf(hazards, -1);
 

@@ -85,9 +85,9 @@ GArray *job_page_pids(const JobPage *page);
  *
  *   1. job_page_hold(), and arbiter_remove().
  *   2. job_page_processes(). From now on no process joins and no hazard appears, but for one that
- *      is PAGE_HAZARD_STARTING: ask again shortly.
- *   3. Lock and checkpoint. If the job is to stay so, job_page_sleep().
- *   4. job_page_hold() again. Restore, job_page_retarget() if the GPUs differ, and unlock.
+ *      is PAGE_HAZARD_STARTING or PAGE_HAZARD_WORKING: ask again shortly.
+ *   3. Lock, checkpoint, and job_page_sleep().
+ *   4. Restore, job_page_hold() again, job_page_retarget() if the GPUs differ, and unlock.
  *   5. arbiter_add(), and job_page_release().
  *
  * The arbiter's threads read the terms' GPUs, so it must not have the page during a retarget.

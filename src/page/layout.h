@@ -53,7 +53,7 @@ typedef enum {
     PAGE_SLEEP = 3,
 } PageHold;
 
-/* What stands in the way of moving a process. All but the last three stay for its life. */
+/* What stands in the way of moving a process. All but the last four stay for its life. */
 typedef enum {
     PAGE_HAZARD_MANAGED = 1 << 0,
     PAGE_HAZARD_IPC = 1 << 1,
@@ -69,9 +69,11 @@ typedef enum {
     PAGE_HAZARD_STARTING = 1 << 8,
     /* It is in a pid namespace that the daemon cannot see into. */
     PAGE_HAZARD_HIDDEN = 1 << 9,
+    /* It may have work in flight. Under a hold, this passes once that work has finished. */
+    PAGE_HAZARD_WORKING = 1 << 10,
 } PageHazard;
 
-#define PAGE_N_HAZARDS 10
+#define PAGE_N_HAZARDS 11
 
 /* One of the job's GPUs. A move changes the hardware behind it, and nothing else. */
 typedef struct {

@@ -39,6 +39,7 @@ static bool parse_stat(char *line, Proc *proc)
     proc->session = (pid_t)fields[FIELD_SESSION];
     proc->start_ticks = (uint64_t)fields[FIELD_START];
     proc->is_exiting = fields[FIELD_FLAGS] & FLAG_EXITING;
+    proc->is_stopped = state == 'T' || state == 't';
     proc->is_dead = (state == 'Z' || state == 'X') && fields[FIELD_THREADS] <= 1;
     return true;
 }

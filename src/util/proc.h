@@ -14,6 +14,7 @@ typedef struct {
     uint64_t start_ticks;
     bool is_exiting; /* it may have closed its files, and still hold GPU memory */
     bool is_dead;    /* a zombie with no thread left */
+    bool is_stopped; /* by a signal or a debugger */
     char name[16];
     bool marked; /* for the caller's use */
 } Proc;
