@@ -7,6 +7,7 @@
 #include "daemon/dependency.h"
 #include "daemon/job_array.h"
 #include "policy/weight.h"
+#include "util/config.h"
 #include "util/error.h"
 #include "util/units.h"
 
@@ -34,12 +35,11 @@ static const struct argp_option OPTIONS[] = {
     {"gpus", 'G', "[TYPE:]N", 0,
      "N GPUs of one type (default 1; 0 for none). a100,h100:2 accepts either type", 0},
     {"gpu-mem", OPTION_GPU_MEM, "SIZE", 0,
-     "Share the GPUs, with this much memory on each: 8G, 512M, 25%. Without it the job has its "
-     "GPUs to itself",
+     "Share the GPUs, with this much memory on each: 8G, 512M, 25%, or auto to have it learnt. "
+     "With whole, the usual default, the job has its GPUs to itself",
      0},
     {"min-gpu-mem", OPTION_MIN_GPU_MEM, "SIZE", 0, "Use only cards at least this large", 0},
-    {"no-move", OPTION_NO_MOVE, NULL, 0, "Never move it to other GPUs (as yet, no job is moved)",
-     0},
+    {"no-move", OPTION_NO_MOVE, NULL, 0, "Never suspend or move it, except by hand", 0},
     {NULL, 0, NULL, 0, "GPU time:", 2},
     {"weight", OPTION_WEIGHT, "W", 0, "Relative share when jobs compete (default 1)", 0},
     {"nice", OPTION_NICE, "N", 0, "A weight as a nice value, from -20 to 19", 0},
@@ -121,11 +121,13 @@ static bool set_gpu_limit(JobOptions *options, const char *text, GError **error)
 
 static bool set_gpu_mem(JobOptions *options, const char *text, GError **error)
 {
-    set(options, "gpu_mem_bytes", json_integer(0));
-    set(options, "gpu_mem_fraction", json_real(0));
-    if (g_str_has_suffix(text, "%"))
-        return set_fraction(options, "gpu_mem_fraction", text, error);
-    return set_size(options, "gpu_mem_bytes", text, error);
+    GpuMemSetting setting;
+
+    if (!gpu_mem_parse(text, &setting, error))
+        return false;
+    set(options, "gpu_mem_auto", json_boolean(setting.is_auto));
+    set(options, "gpu_mem_fraction", json_real(setting.fraction));
+    return set(options, "gpu_mem_bytes", json_integer((json_int_t)setting.bytes));
 }
 
 static bool set_weight(JobOptions *options, int key, const char *text, GError **error)
@@ -312,7 +314,7 @@ const struct argp_option *job_options_table(void)
 void job_options_fill_in(JobOptions *options, const JobOptions *defaults)
 {
     static const char *const GPU_KEYS[] = {"min_gpu_mem_bytes", "gpu_mem_bytes", "gpu_mem_fraction",
-                                           "gpu_limit"};
+                                           "gpu_mem_auto", "gpu_limit"};
     g_autoptr(json_t) request = json_copy(defaults->request);
 
     for (size_t i = 0; i < G_N_ELEMENTS(GPU_KEYS); i++) {

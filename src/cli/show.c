@@ -77,6 +77,7 @@ static void show_command(const json_t *job)
 static void show_request(const json_t *job)
 {
     int n_gpus = (int)json_get_int(job, "n_gpus");
+    bool is_auto = json_is_true(json_object_get(job, "gpu_mem_auto"));
     g_autoptr(GString) text = g_string_new(NULL);
 
     g_string_printf(text, "%d GPU%s", n_gpus, text_plural((unsigned)n_gpus));
@@ -89,8 +90,11 @@ static void show_request(const json_t *job)
     else if (json_has(job, "gpu_mem_fraction"))
         g_string_append_printf(text, ", capped at %g%%",
                                100 * json_get_number(job, "gpu_mem_fraction"));
-    else if (n_gpus > 0)
+    else if (n_gpus > 0 && !is_auto)
         g_string_append(text, ", not shared");
+    if (is_auto)
+        g_string_append(text,
+                        json_has(job, "gpu_mem_bytes") ? " for now (auto)" : ", --gpu-mem auto");
     if (n_gpus > 0)
         g_string_append_printf(text, ", weight %.4g", json_get_number(job, "weight"));
     if (json_has(job, "gpu_limit"))
@@ -183,6 +187,19 @@ static void show_usage(const json_t *job)
     line("Peak memory", "%s", size_of(job, "gpu_mem_peak_bytes").text);
 }
 
+static void show_speeds(const json_t *job)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    const char *type;
+    json_t *speed;
+
+    json_object_foreach (json_object_get(job, "speeds"), type, speed)
+        g_string_append_printf(text, "%s%.2f on %s", text->len ? ", " : "",
+                               json_number_value(speed), type);
+    if (text->len > 0)
+        line("Speed", "%s", text->str);
+}
+
 static void show_prediction(const json_t *job)
 {
     UnitText total = duration_format(json_get_number(job, "predicted_run_time_s"));
@@ -252,6 +269,7 @@ static void show_job(const json_t *job)
     forecast_line("Starts", job, "predicted_start_s");
     forecast_line("Ends", job, "predicted_remaining_s");
     show_usage(job);
+    show_speeds(job);
     show_prediction(job);
     show_moves(job);
     for (size_t i = 0; i < json_array_size(warnings); i++)

@@ -31,7 +31,8 @@ static const char DOC[] =
     "The period is widened to whole quarters of an hour. A job is CHARGED the larger of the GPU "
     "hours that it kept BUSY and those that it RESERVED, by its share of memory. RECENT is the "
     "charge as it has decayed until now, which orders the queue together with WEIGHT. "
-    "KWH is the jobs' part of their GPUs' energy.";
+    "KWH is the jobs' part of their GPUs' energy. On mixed GPUs a second table sets what each user "
+    "was OWED of each type beside what they RECEIVED.";
 
 static const struct argp_option OPTIONS[] = {
     {"since", OPTION_SINCE, "TIME", 0, "Start of the period (default: 30 days before its end)", 0},
@@ -128,6 +129,33 @@ static char *format_time(const json_t *report, const char *key)
     return date ? g_date_time_format(date, "%F %R") : g_strdup("the end of time");
 }
 
+static void print_shares(const json_t *shares)
+{
+    const json_t *rows = json_object_get(shares, "rows");
+    g_autofree char *problem = json_to_bytes(json_object_get(shares, "problem"));
+    g_autoptr(Table) table = table_new("USER TYPE OWED RECEIVED OWED-NOW HELD-NOW");
+
+    if (problem)
+        say("GPUs are divided by weight alone for now: %s", problem);
+    if (json_array_size(rows) == 0)
+        return;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        g_autofree char *name = json_to_bytes(json_object_get(row, "user"));
+
+        table_start_row(table);
+        table_add_text(table, 0, name);
+        table_add_text(table, 0, json_get_string(row, "type"));
+        table_add(table, 0, "%.2f", hours(row, "owed_gpu_s"));
+        table_add(table, 0, "%.2f", hours(row, "received_gpu_s"));
+        table_add(table, 0, "%.2f", json_get_number(row, "owed_gpus"));
+        table_add(table, 0, "%.2f", json_get_number(row, "held_gpus"));
+    }
+    printf("\nGPU hours by type while users competed, under %s, and GPUs now\n",
+           json_get_string(shares, "policy"));
+    table_print(table);
+}
+
 static void print_table(const json_t *report)
 {
     const json_t *users = json_object_get(report, "users");
@@ -154,6 +182,7 @@ static void print_table(const json_t *report)
     }
     printf("GPU hours from %s to %s\n", since, until);
     table_print(table);
+    print_shares(json_object_get(report, "shares"));
 }
 
 int command_usage(int argc, char **argv)
@@ -170,8 +199,8 @@ int command_usage(int argc, char **argv)
     g_autoptr(json_t) report = endpoint ? client_get(endpoint, path, &error) : NULL;
     /* No job has ever been submitted. */
     if (!endpoint && error_is(error, ERROR_NOT_FOUND))
-        report = json_pack("{s:I s:I s:n s:[]}", "since", (json_int_t)wishes.since, "until",
-                           (json_int_t)wishes.until, "half_life_s", "users");
+        report = json_pack("{s:I s:I s:n s:[] s:n}", "since", (json_int_t)wishes.since, "until",
+                           (json_int_t)wishes.until, "half_life_s", "users", "shares");
     if (!report)
         return error_report(error);
     if (wishes.json)

@@ -4,6 +4,7 @@
  */
 #include "daemon/admission.h"
 #include "daemon/api_common.h"
+#include "daemon/caps.h"
 #include "daemon/job_array.h"
 #include "daemon/queue.h"
 #include "util/error.h"
@@ -39,6 +40,7 @@ bool api_submit(const Call *call, GError **error)
         !request_from_json(&job->request, request, error) ||
         !api_check_priority(call, job->request.priority, error))
         return false;
+    caps_prepare(call->daemon->caps, job, request, launch);
     if (array && !(job->array = job_array_parse(array, error)))
         return false;
     if (dependency && *dependency &&

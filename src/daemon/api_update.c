@@ -4,6 +4,7 @@
  */
 #include "daemon/admission.h"
 #include "daemon/api_common.h"
+#include "daemon/caps.h"
 #include "daemon/job_array.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
@@ -11,8 +12,8 @@
 
 static const char *const RUNNING_KEYS[] = {"weight", "time_limit_s", "retries", "restartable",
                                            NULL};
-static const char *const GPU_KEYS[] = {"gpu_types", "min_gpu_mem_bytes", "gpu_mem_bytes",
-                                       "gpu_mem_fraction", "gpu_limit"};
+static const char *const GPU_KEYS[] = {"gpu_types",        "min_gpu_mem_bytes", "gpu_mem_bytes",
+                                       "gpu_mem_fraction", "gpu_mem_auto",      "gpu_limit"};
 
 typedef struct {
     /* These belong to the body. What is not given is NULL, or -1. */
@@ -149,7 +150,8 @@ static bool merge_request(const Call *call, const Update *update, const Job *job
     g_autoptr(json_t) changes = is_running ? running_part(update) : json_incref(update->request);
     g_autoptr(json_t) merged = request_to_json(&job->request);
 
-    if (json_has(changes, "gpu_mem_bytes") || json_has(changes, "gpu_mem_fraction")) {
+    if (request_names_gpu_mem(changes)) {
+        json_object_del(merged, "gpu_mem_auto");
         json_object_del(merged, "gpu_mem_bytes");
         json_object_del(merged, "gpu_mem_fraction");
     }
@@ -158,8 +160,12 @@ static bool merge_request(const Call *call, const Update *update, const Job *job
             json_object_del(merged, GPU_KEYS[i]);
     }
     json_object_update(merged, changes);
-    return request_from_json(request, merged, error) &&
-           check_time_limit(call, update, job, request, error) &&
+    if (!request_from_json(request, merged, error))
+        return false;
+    request->likeness = job->request.likeness;
+    if (!is_running)
+        caps_recall(call->daemon->caps, job->uid, request);
+    return check_time_limit(call, update, job, request, error) &&
            (is_running || !changes_demand(update) ||
             admission_check(call->daemon, job->uid, request, error));
 }

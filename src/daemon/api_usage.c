@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/ledger.h"
+#include "daemon/rounds.h"
 #include "util/error.h"
 
 #define LATEST_TIME (INT64_C(1) << 40)
@@ -51,7 +52,8 @@ bool api_report_usage(const Call *call, GError **error)
         return false;
 
     g_autoptr(GArray) report = ledger_report(call->daemon->ledger, since, until, error);
-    if (!report)
+    json_t *shares = report ? rounds_view(call->daemon->rounds, since, until, error) : NULL;
+    if (!shares)
         return false;
 
     const LedgerTotals *totals = (const LedgerTotals *)report->data;
@@ -60,8 +62,9 @@ bool api_report_usage(const Call *call, GError **error)
         all_cost_s += totals[i].cost_s;
     for (unsigned i = 0; i < report->len; i++)
         json_array_append_new(users, view_user(call->daemon, &totals[i], all_cost_s));
-    call_reply(call, json_pack("{s:I s:I s:f s:o}", "since", (json_int_t)since, "until",
-                               (json_int_t)until, "half_life_s",
-                               call->daemon->config->usage_half_life_s, "users", users));
+    call_reply(call,
+               json_pack("{s:I s:I s:f s:o s:o}", "since", (json_int_t)since, "until",
+                         (json_int_t)until, "half_life_s", call->daemon->config->usage_half_life_s,
+                         "users", users, "shares", shares));
     return true;
 }

@@ -11,6 +11,9 @@
  *     census.c             whose processes are on the GPUs
  *     meters.c             their demand, load and energy
  *     steward.c            which jobs are moved automatically
+ *     caps.c               caps that change while a job runs
+ *     speedometer.c        how fast jobs run on each type of GPU
+ *     rounds.c             the GPUs of each type that users are owed
  */
 #pragma once
 
@@ -32,6 +35,9 @@ typedef struct Mover Mover;
 typedef struct Proof Proof;
 typedef struct Meters Meters;
 typedef struct Steward Steward;
+typedef struct Caps Caps;
+typedef struct Speedometer Speedometer;
+typedef struct Rounds Rounds;
 typedef struct Cleanup Cleanup;
 typedef struct EndCommands EndCommands;
 typedef struct Server Server;
@@ -55,6 +61,9 @@ typedef struct {
     Census *census;
     Meters *meters;
     Steward *steward;
+    Caps *caps;
+    Speedometer *speedometer;
+    Rounds *rounds;
     Drains *drains;
     Predictor *predictor;
     Cleanup *cleanup;

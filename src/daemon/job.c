@@ -91,8 +91,9 @@ json_t *grants_to_json(const Grant *grants, unsigned n_grants)
 
     for (const Grant *grant = grants; n_grants-- > 0; grant++)
         json_array_append_new(list,
-                              json_pack("{s:s s:i s:o s:o}", "uuid", grant->uuid, "index",
+                              json_pack("{s:s s:i s:o s:o s:o}", "uuid", grant->uuid, "index",
                                         grant->index, "cap_bytes", json_from_size(grant->cap_bytes),
+                                        "max_cap_bytes", json_from_size(grant->max_cap_bytes),
                                         "image_bytes", json_from_size(grant->image_bytes)));
     return list;
 }
@@ -113,6 +114,7 @@ bool grants_from_json(const json_t *list, Grant **grants, unsigned *n_grants)
         g_strlcpy(grant->uuid, uuid, GPU_UUID_SIZE);
         grant->index = (unsigned)json_get_int(entry, "index");
         grant->cap_bytes = (uint64_t)json_get_int(entry, "cap_bytes");
+        grant->max_cap_bytes = (uint64_t)json_get_int(entry, "max_cap_bytes");
         grant->image_bytes = (uint64_t)json_get_int(entry, "image_bytes");
     }
     return true;

@@ -36,10 +36,11 @@ typedef enum {
 typedef struct {
     char uuid[GPU_UUID_SIZE];
     unsigned index;
-    uint64_t image_bytes;  /* what it takes to restore the job on it, or 0 */
-    uint64_t cap_bytes;    /* 0 when the job has the GPU to itself */
-    uint64_t page_bytes;   /* in use, by the job's page; not stored */
-    uint64_t driver_bytes; /* in use, by NVML; not stored */
+    uint64_t image_bytes;   /* what it takes to restore the job on it, or 0 */
+    uint64_t cap_bytes;     /* 0 when the job has the GPU to itself */
+    uint64_t max_cap_bytes; /* what an elastic cap may grow to, or 0 */
+    uint64_t page_bytes;    /* in use, by the job's page; not stored */
+    uint64_t driver_bytes;  /* in use, by NVML; not stored */
 } Grant;
 
 /* What keeps a pending or suspended job from being offered to the scheduler. */

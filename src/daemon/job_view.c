@@ -13,6 +13,7 @@
 #include "daemon/queue.h"
 #include "daemon/runner.h"
 #include "daemon/schedule.h"
+#include "daemon/speedometer.h"
 
 Job *job_view_find(const Daemon *daemon, int64_t id, Job **stored, GError **error)
 {
@@ -84,6 +85,7 @@ static void write_request(GString *out, const Job *job)
     write_int_or_null(out, "min_gpu_mem_bytes", (int64_t)request->demand.min_total_bytes);
     write_int_or_null(out, "gpu_mem_bytes", (int64_t)cap_bytes);
     write_real_or_null(out, "gpu_mem_fraction", request->demand.mem_fraction);
+    write_raw(out, "gpu_mem_auto", request->demand.is_elastic ? "true" : "false");
     write_real(out, "weight", request->weight);
     write_real_or_null(out, "gpu_limit", request->gpu_limit);
     write_real_or_null(out, "time_limit_s", request->time_limit_s);
@@ -243,6 +245,7 @@ json_t *job_view_in_full(const Daemon *daemon, Job *job, const Peer *peer)
                                    : NULL;
 
     add_details(view, job);
+    set(view, "speeds", speedometer_view(daemon->speedometer, job));
     set(view, "moves", mover_history(daemon, job));
     if (launch) {
         g_auto(Output) output = job_output(daemon->config, job, launch);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "daemon/admission.h"
+#include "daemon/caps.h"
 #include "daemon/census.h"
 #include "daemon/cleanup.h"
 #include "daemon/drains.h"
@@ -23,10 +24,12 @@
 #include "daemon/predict.h"
 #include "daemon/proof.h"
 #include "daemon/queue.h"
+#include "daemon/rounds.h"
 #include "daemon/runner.h"
 #include "daemon/schedule.h"
 #include "daemon/server.h"
 #include "daemon/settings.h"
+#include "daemon/speedometer.h"
 #include "daemon/steward.h"
 #include "util/error.h"
 #include "util/fd.h"
@@ -73,6 +76,7 @@ static void on_gpu_news(void *data)
     drains_update(daemon->drains);
     census_take(daemon);
     mover_note_reading(daemon->mover);
+    rounds_tick(daemon->rounds, speedometer_read(daemon->speedometer));
     if (meters_read(daemon->meters))
         steward_look(daemon->steward);
     queue_ask_for_turn(daemon->queue);
@@ -90,6 +94,25 @@ static void on_stop_signal(evutil_socket_t number, short events, void *data)
     server_close(daemon->server);
     meters_save_soon(daemon->meters);
     event_base_loopexit(daemon->base, &STOP_DELAY);
+}
+
+/* Makes the parts that observe the jobs. They hear of each change in this order. */
+static bool follow_queue(Daemon *daemon, GError **error)
+{
+    admission_recall_groups(daemon);
+    if (!(daemon->predictor = predictor_new(daemon, error)) ||
+        !(daemon->drains = drains_new(daemon, error)) ||
+        !(daemon->ledger = ledger_new(daemon, error)) ||
+        !(daemon->meters = meters_new(daemon, error)) ||
+        !(daemon->caps = caps_new(daemon, error)) ||
+        !(daemon->speedometer = speedometer_new(daemon, error)) ||
+        !(daemon->rounds = rounds_new(daemon, error)))
+        return false;
+    daemon->steward = steward_new(daemon);
+    daemon->scheduler = schedule_new(daemon);
+    return (daemon->proof = proof_new(daemon, error)) &&
+           (daemon->mover = mover_new(daemon, error)) &&
+           (daemon->end_commands = end_commands_new(daemon, error));
 }
 
 static bool start(Daemon *daemon, char *const *args, GError **error)
@@ -114,29 +137,7 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     if (!daemon->store)
         return false;
     daemon->queue = queue_new(daemon, error);
-    if (!daemon->queue)
-        return false;
-    admission_recall_groups(daemon);
-    daemon->predictor = predictor_new(daemon, error);
-    if (!daemon->predictor)
-        return false;
-    daemon->drains = drains_new(daemon, error);
-    if (!daemon->drains)
-        return false;
-    daemon->ledger = ledger_new(daemon, error);
-    if (!daemon->ledger)
-        return false;
-    daemon->meters = meters_new(daemon, error);
-    if (!daemon->meters)
-        return false;
-    daemon->steward = steward_new(daemon);
-    daemon->scheduler = schedule_new(daemon);
-    daemon->proof = proof_new(daemon, error);
-    daemon->mover = daemon->proof ? mover_new(daemon, error) : NULL;
-    if (!daemon->mover)
-        return false;
-    daemon->end_commands = end_commands_new(daemon, error);
-    if (!daemon->end_commands)
+    if (!daemon->queue || !follow_queue(daemon, error))
         return false;
     daemon->cleanup = cleanup_new(daemon);
     daemon->server = server_new(daemon, error);
@@ -171,6 +172,9 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->queue, queue_free);
     g_clear_pointer(&daemon->scheduler, schedule_free);
     g_clear_pointer(&daemon->steward, steward_free);
+    g_clear_pointer(&daemon->rounds, rounds_free);
+    g_clear_pointer(&daemon->speedometer, speedometer_free);
+    g_clear_pointer(&daemon->caps, caps_free);
     g_clear_pointer(&daemon->meters, meters_free);
     g_clear_pointer(&daemon->mover, mover_free);
     g_clear_pointer(&daemon->proof, proof_free);

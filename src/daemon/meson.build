@@ -18,9 +18,14 @@ queue_sources = files(
 
 move_sources = files(
     'api_doctor.c', 'api_move.c', 'mobility.c', 'move_history.c', 'move_room.c', 'move_view.c',
-    'mover.c', 'pilot.c', 'pilot_steps.c', 'proof.c')
+    'mover.c', 'pilot.c', 'pilot_steps.c', 'proof.c', 'meters.c', 'steward.c', 'steward_reasons.c',
+    'caps.c', 'likeness.c', 'peaks.c')
 
-executable('fairslice-daemon', queue_sources, move_sources,
+share_sources = files(
+    'gpu_types.c', 'round_input.c', 'rounds.c', 'share_books.c', 'solver_link.c',
+    'speed_memory.c', 'speedometer.c')
+
+executable('fairslice-daemon', queue_sources, move_sources, share_sources,
     'admission.c', 'api_jobs.c', 'api_machine.c', 'api_steer.c', 'api_submit.c', 'arbiter.c',
     'census.c', 'job_env.c', 'job_files.c', 'job_view.c', 'keeper_link.c', 'main.c', 'orphans.c',
     'peer.c', 'queue.c', 'runner.c', 'schedule.c', 'server.c', 'watch.c',
@@ -28,8 +33,7 @@ executable('fairslice-daemon', queue_sources, move_sources,
     'log_access.c', 'reader_link.c', 'settings.c',
     'advice.c', 'api_usage.c', 'api_why.c', 'ledger.c', 'ledger_store.c', 'plan.c',
     'schedule_reasons.c',
-    'meters.c', 'steward.c', 'steward_reasons.c',
-    dependencies: [prediction_dep,
+    dependencies: [prediction_dep, shares_dep,
         gpu_dep, page_dep, placement_dep, slices_dep, store_dep, threads_dep],
     install: true,
     install_dir: private_dir,

@@ -1,6 +1,7 @@
 /* Puts moves into words and JSON. */
 #include "daemon/move_view.h"
 
+#include "daemon/caps.h"
 #include "daemon/job_moves.h"
 #include "daemon/mover.h"
 #include "daemon/schedule.h"
@@ -42,7 +43,7 @@ char *move_view_reason(const Daemon *daemon, const Job *job)
     if (job->moves.trip)
         return explain_trip(job->moves.trip);
     if (job->state != JOB_SUSPENDED || job->array)
-        return NULL;
+        return caps_explain(daemon->caps, job);
 
     char *prospect = explain_return(daemon, job);
     if (!job->moves.suspension)

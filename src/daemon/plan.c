@@ -8,6 +8,8 @@
 #include "daemon/ledger.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
+#include "daemon/rounds.h"
+#include "daemon/speedometer.h"
 #include "daemon/steward.h"
 #include "util/clock.h"
 
@@ -226,6 +228,8 @@ static void put_in_order(Plan *plan)
     snapshot->standings = (const Standing *)plan->standings->data;
     snapshot->waiters = (const Waiter *)plan->by_user->data;
     snapshot->n_waiters = plan->by_user->len;
+    g_free(plan->owed);
+    snapshot->owed = plan->owed = rounds_owed(plan->daemon->rounds, plan->uids, snapshot->n_kinds);
     plan->ordered = g_renew(Waiter, plan->ordered, snapshot->n_waiters);
     plan->turns = g_renew(Turn, plan->turns, snapshot->n_waiters);
     order_waiters(snapshot, (const Standing *)plan->standings->data,
@@ -255,6 +259,7 @@ Plan *plan_new_without(const Daemon *daemon, unsigned depth, const Job *left_out
     snapshot->links = monitor_inventory(daemon->monitor)->links;
     snapshot->n_kinds = number_kinds(plan->gpus, snapshot->n_gpus);
     snapshot->tuning = steward_tuning(daemon->steward);
+    snapshot->typical_speeds = speedometer_typical(daemon->speedometer);
     snapshot->now_s = (double)clock_now_ns() / NS_PER_S;
     snapshot->host = host_left(daemon);
     add_running(plan, left_out);
@@ -284,6 +289,7 @@ void plan_free(Plan *plan)
     g_array_unref(plan->by_user);
     g_free(plan->ordered);
     g_free(plan->turns);
+    g_free(plan->owed);
     g_free(plan);
 }
 

@@ -44,6 +44,7 @@ typedef struct {
     GArray *by_user; /* the waiters, before they are ordered */
     Waiter *ordered;
     Turn *turns;
+    double *owed;
 } Plan;
 
 /* The caller frees the result. */

@@ -193,6 +193,18 @@ double predict_remaining_by_progress(const Daemon *daemon, const Job *job)
     return estimate.basis == BASIS_PROGRESS ? estimate.run_time_s - at_s : -1;
 }
 
+bool predict_latest_progress(const Daemon *daemon, const Job *job, PaceSample *sample,
+                             double *scale)
+{
+    const Track *track = g_hash_table_lookup(daemon->predictor->tracks, job);
+
+    if (!track || !track->report.source)
+        return false;
+    *sample = track->report.trend.last;
+    *scale = track->report.scale;
+    return true;
+}
+
 double predict_run_time(const Daemon *daemon, const Job *job)
 {
     return predict_remaining(daemon, job);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/daemon.h"
+#include "policy/prediction.h"
 
 /* What clients are told. Numbers that are unknown are NAN, and their names NULL. */
 typedef struct {
@@ -31,6 +32,10 @@ double predict_remaining(const Daemon *daemon, const Job *job);
 
 /* The same for any job that has run, but only if its own progress tells. */
 double predict_remaining_by_progress(const Daemon *daemon, const Job *job);
+
+/* Returns whether the running job has told its progress. @scale is a ProgressReading's. */
+bool predict_latest_progress(const Daemon *daemon, const Job *job, PaceSample *sample,
+                             double *scale);
 
 /* For a job that has ended, this reads the store. */
 Prediction predict_describe(const Daemon *daemon, const Job *job);

@@ -40,8 +40,8 @@ static bool check(const Request *request, GError **error)
     if (demand->types && strlen(demand->types) > MAX_TYPES_LENGTH)
         return fail(error, ERROR_USAGE, "the list of GPU types is longer than %d bytes",
                     MAX_TYPES_LENGTH);
-    if (demand->n_gpus == 0 && (!demand_is_whole(demand) || demand->min_total_bytes ||
-                                demand->types || request->gpu_limit > 0))
+    if (demand->n_gpus == 0 && (!demand_is_whole(demand) || demand->is_elastic ||
+                                demand->min_total_bytes || demand->types || request->gpu_limit > 0))
         return fail(error, ERROR_USAGE,
                     "a job with -G 0 has no GPU; leave out the GPU type, --gpu-mem, "
                     "--min-gpu-mem and --gpu-limit");
@@ -56,23 +56,24 @@ static int to_int(json_int_t number)
 bool request_from_json(Request *request, json_t *object, GError **error)
 {
     json_int_t n_gpus = 1, min_total_bytes = 0, mem_bytes = 0, host_mem_bytes = 0, n_cpus = 0;
-    json_int_t priority = 0, retries = 0, warning_signal = 0;
-    int restartable = false, no_move = false, limit_is_imposed = false;
+    json_int_t priority = 0, retries = 0, warning_signal = 0, likeness = 0;
+    int restartable = false, no_move = false, limit_is_imposed = false, is_elastic = false;
     const char *types = "";
     json_error_t cause;
 
     *request = (Request){.weight = 1};
     if (object &&
-        json_unpack_ex(object, &cause, JSON_STRICT,
-                       "{s?I s?s s?I s?I s?F s?F s?F s?F s?I s?I s?I s?I s?b s?I s?F s?b s?b}",
-                       "n_gpus", &n_gpus, "gpu_types", &types, "min_gpu_mem_bytes",
-                       &min_total_bytes, "gpu_mem_bytes", &mem_bytes, "gpu_mem_fraction",
-                       &request->demand.mem_fraction, "weight", &request->weight, "gpu_limit",
-                       &request->gpu_limit, "time_limit_s", &request->time_limit_s, "n_cpus",
-                       &n_cpus, "host_mem_bytes", &host_mem_bytes, "priority", &priority, "retries",
-                       &retries, "restartable", &restartable, "warning_signal", &warning_signal,
-                       "warning_lead_s", &request->warning_lead_s, "no_move", &no_move,
-                       "limit_is_imposed", &limit_is_imposed) < 0)
+        json_unpack_ex(
+            object, &cause, JSON_STRICT,
+            "{s?I s?s s?I s?I s?F s?F s?F s?F s?I s?I s?I s?I s?b s?I s?F s?b s?b s?b s?I}",
+            "n_gpus", &n_gpus, "gpu_types", &types, "min_gpu_mem_bytes", &min_total_bytes,
+            "gpu_mem_bytes", &mem_bytes, "gpu_mem_fraction", &request->demand.mem_fraction,
+            "weight", &request->weight, "gpu_limit", &request->gpu_limit, "time_limit_s",
+            &request->time_limit_s, "n_cpus", &n_cpus, "host_mem_bytes", &host_mem_bytes,
+            "priority", &priority, "retries", &retries, "restartable", &restartable,
+            "warning_signal", &warning_signal, "warning_lead_s", &request->warning_lead_s,
+            "no_move", &no_move, "limit_is_imposed", &limit_is_imposed, "gpu_mem_auto", &is_elastic,
+            "likeness", &likeness) < 0)
         return fail(error, ERROR_USAGE, "malformed \"request\": %s", cause.text);
     if (n_cpus < 0 || n_cpus > MAX_CPUS)
         return fail(error, ERROR_USAGE, "a job can have from 0 to %d CPUs", MAX_CPUS);
@@ -94,6 +95,8 @@ bool request_from_json(Request *request, json_t *object, GError **error)
     request->retries = (unsigned)retries;
     request->restartable = restartable;
     request->no_move = no_move;
+    request->demand.is_elastic = is_elastic;
+    request->likeness = likeness;
     request->limit_is_imposed = limit_is_imposed;
     request->warning_signal = to_int(warning_signal);
     return check(request, error);
@@ -129,6 +132,9 @@ json_t *request_to_json(const Request *request)
     put_integer(object, "retries", request->retries);
     put_integer(object, "warning_signal", request->warning_signal);
     put_real(object, "warning_lead_s", request->warning_lead_s);
+    put_integer(object, "likeness", request->likeness);
+    if (demand->is_elastic)
+        json_object_set_new_nocheck(object, "gpu_mem_auto", json_true());
     if (request->restartable)
         json_object_set_new_nocheck(object, "restartable", json_true());
     if (request->no_move)
@@ -136,6 +142,12 @@ json_t *request_to_json(const Request *request)
     if (request->limit_is_imposed)
         json_object_set_new_nocheck(object, "limit_is_imposed", json_true());
     return object;
+}
+
+bool request_names_gpu_mem(const json_t *object)
+{
+    return json_has(object, "gpu_mem_bytes") || json_has(object, "gpu_mem_fraction") ||
+           json_has(object, "gpu_mem_auto");
 }
 
 bool request_is_longer(const Request *request, const Request *before)
@@ -150,8 +162,8 @@ static bool takes_more_gpu(const Demand *demand, const Demand *before)
     if (demand->n_gpus == 0 || demand->n_gpus > before->n_gpus)
         return demand->n_gpus > 0;
     return !demand_is_whole(before) &&
-           (demand_is_whole(demand) || demand->mem_bytes > before->mem_bytes ||
-            demand->mem_fraction > before->mem_fraction);
+           (demand_is_whole(demand) || demand->is_elastic > before->is_elastic ||
+            demand->mem_bytes > before->mem_bytes || demand->mem_fraction > before->mem_fraction);
 }
 
 bool request_is_larger(const Request *request, const Request *before)

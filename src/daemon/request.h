@@ -28,11 +28,15 @@ typedef struct {
     double warning_lead_s;
     bool no_move;          /* it is moved only by hand */
     bool limit_is_imposed; /* an administrator set the time limit; a client's word is ignored */
+    int64_t likeness;      /* see likeness.h; a client's word is ignored here too */
 } Request;
 
 /* Checks and reads @object; NULL means all defaults. Call request_clear() either way. */
 bool request_from_json(Request *request, json_t *object, GError **error);
 json_t *request_to_json(const Request *request);
+
+/* Whether @object, a request as a client sent it, says anything about --gpu-mem. */
+bool request_names_gpu_mem(const json_t *object);
 
 /* Whether @request lets a job run for longer at a time than @before does. */
 bool request_is_longer(const Request *request, const Request *before);

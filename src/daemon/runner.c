@@ -66,7 +66,11 @@ void runner_read_usage(Job *job)
     job->peak_bytes = MAX(job->peak_bytes, MIN(usage.peak_bytes, MAX_SIZE_BYTES));
     if (job->earlier_gpu_time_s + usage.gpu_time_s > job->gpu_time_s)
         job->gpu_time_s = job->earlier_gpu_time_s + usage.gpu_time_s;
-    if (usage.n_refusals > 0 && job->grants[0].cap_bytes)
+    if (usage.n_refusals > 0 && job->grants[0].max_cap_bytes)
+        job_warn(job, WARNING_CAP_REACHED,
+                 "%" G_GUINT64_FORMAT " allocation%s refused, since its GPU had no more room",
+                 usage.n_refusals, text_plural(usage.n_refusals));
+    else if (usage.n_refusals > 0 && job->grants[0].cap_bytes)
         job_warn(job, WARNING_CAP_REACHED,
                  "%" G_GUINT64_FORMAT " allocation%s refused at the cap of %s; raise --gpu-mem if "
                  "the job needs more",
@@ -167,8 +171,7 @@ static void watch_keeper(Run *run)
 
 static void set_arbitrated(Run *run, bool is_arbitrated)
 {
-    if (!run->page || demand_is_whole(&run->job->request.demand) ||
-        is_arbitrated == run->is_arbitrated)
+    if (!run->page || run->job->grants[0].cap_bytes == 0 || is_arbitrated == run->is_arbitrated)
         return;
     run->is_arbitrated = is_arbitrated;
     if (is_arbitrated)
@@ -187,7 +190,8 @@ static PageTerms terms_of(const Run *run)
     for (unsigned i = 0; i < job->n_grants; i++) {
         const Grant *grant = &job->grants[i];
 
-        terms.gpus[i] = (PageGpu){grant->uuid, grant->index, grant->cap_bytes, 0};
+        terms.gpus[i] =
+            (PageGpu){grant->uuid, grant->index, grant->cap_bytes, grant->max_cap_bytes};
     }
     return terms;
 }

@@ -1,6 +1,7 @@
 /* Keeps the users' lines, plans when something has changed, and applies the decisions. */
 #include <math.h>
 
+#include "daemon/caps.h"
 #include "daemon/job_env.h"
 #include "daemon/ledger.h"
 #include "daemon/mover.h"
@@ -147,6 +148,10 @@ Grant *schedule_make_grants(const Daemon *daemon, const Job *job, GpuSet chosen)
         g_strlcpy(grant->uuid, inventory->gpus[i].uuid, sizeof grant->uuid);
         grant->index = i;
         grant->cap_bytes = demand_cap_bytes(&job->request.demand, &gpus[i]);
+        if (job->request.demand.is_elastic && !gpus[i].is_unshareable) {
+            grant->cap_bytes = demand_need_bytes(&job->request.demand, &gpus[i]);
+            grant->max_cap_bytes = gpus[i].usable_bytes;
+        }
         grant++;
     }
     return grants;
@@ -224,7 +229,7 @@ static bool gpus_have_changed(Scheduler *scheduler)
 static bool needs_plan(Scheduler *scheduler, int64_t now_ns)
 {
     scheduler->is_stale |= gpus_have_changed(scheduler);
-    if (steward_wants_plan(scheduler->daemon->steward))
+    if (caps_take_news(scheduler->daemon->caps) || steward_wants_plan(scheduler->daemon->steward))
         return true;
     if (g_hash_table_size(scheduler->applicants) == 0) {
         scheduler->agenda.n_reservations = 0;

@@ -98,7 +98,10 @@ char *schedule_explain_decision(const Daemon *daemon, const Job *job, const Deci
                             ? "waiting a moment, while the driver is probed for moving jobs"
                             : "about to start");
     case VERDICT_NO_ROOM:
-        return explain_no_room(&request->demand);
+        if (gpu_set_is_empty(decision->gpus))
+            return explain_no_room(&request->demand);
+        return g_strdup("waiting for other room, since a job with --gpu-mem auto shares a GPU only "
+                        "with jobs that can be moved");
     case VERDICT_NO_CPUS:
         return g_strdup_printf("waiting for %u CPU%s", request->n_cpus,
                                text_plural(request->n_cpus));

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "daemon/queue.h"
+#include "daemon/rounds.h"
 #include "util/error.h"
 
 /* The keys that only a new daemon can act on. */
@@ -44,6 +45,10 @@ static Config *read_file(const char *path, GError **error)
         return NULL;
     if (!accounts_check(config, error)) {
         g_prefix_error(error, "%s:%u: ", path, config->admin_group_line);
+        return NULL;
+    }
+    if (!rounds_check(config, error)) {
+        g_prefix_error(error, "%s: ", path);
         return NULL;
     }
     return g_steal_pointer(&config);

@@ -4,11 +4,13 @@
  */
 #include "daemon/steward.h"
 
+#include "daemon/caps.h"
 #include "daemon/meters.h"
 #include "daemon/mover.h"
 #include "daemon/predict.h"
 #include "daemon/queue.h"
 #include "daemon/settings.h"
+#include "daemon/speedometer.h"
 #include "daemon/steward_reasons.h"
 #include "policy/balance.h"
 #include "util/error.h"
@@ -106,12 +108,17 @@ static Profile describe(const Steward *steward, const Job *job)
         profile.load = reading->demand;
         profile.work_s = MAX(predict_remaining_by_progress(daemon, job), 0) * reading->pace;
     }
+    speedometer_describe(daemon->speedometer, job, &profile);
     return profile;
 }
 
 void steward_describe_holder(const Steward *steward, const Job *job, Holder *holder)
 {
     holder->demand = &job->request.demand;
+    caps_describe_holder(steward->daemon->caps, job, holder);
+    holder->peak_bytes = job->peak_bytes;
+    for (unsigned i = 0; i < job->n_grants; i++)
+        holder->used_bytes = MAX(holder->used_bytes, grant_used_bytes(&job->grants[i]));
     if (!steward_tuning(steward) || job->n_grants == 0)
         return;
 
@@ -120,9 +127,6 @@ void steward_describe_holder(const Steward *steward, const Job *job, Holder *hol
     holder->placed_s =
         job->run ? MAX(job_clock() - MAX(job->started_at, job->moves.placed_at), 0) : 0;
     holder->idle_s = reading ? reading->idle_s : 0;
-    holder->peak_bytes = job->peak_bytes;
-    for (unsigned i = 0; i < job->n_grants; i++)
-        holder->used_bytes = MAX(holder->used_bytes, grant_used_bytes(&job->grants[i]));
     if (job->is_unwanted)
         holder->transit = TRANSIT_OUT;
 }
@@ -132,6 +136,7 @@ void steward_describe_waiter(const Steward *steward, const Job *job, Waiter *wai
     if (!steward_tuning(steward))
         return;
     waiter->waiting_s = job->offered_at > 0 ? MAX(job_clock() - job->offered_at, 0) : 0;
+    waiter->is_called = job->state == JOB_SUSPENDED && job->moves.woken_from != WAKE_FOR_ROOM;
     waiter->profile = describe(steward, job);
     waiter->profile.waited_s += waiter->waiting_s;
 }
@@ -157,8 +162,8 @@ static bool begin(Daemon *daemon, Job *job, const Move *move, GError **error)
     case WAY_RESTART:
         return mover_restart(daemon, job, move->to, motive, error);
     default:
-        /* No job's profile offers another way. */
-        g_assert_not_reached();
+        caps_resize(daemon->caps, job, move->cap_bytes);
+        return true;
     }
 }
 
@@ -178,7 +183,7 @@ void steward_move(Steward *steward, const Snapshot *snapshot, const Decision *de
     Daemon *daemon = steward->daemon;
 
     /* Loads are news only after a look. The next one is never far, so no timer is needed. */
-    if (steward->has_movable_job || agenda->n_promises > 0)
+    if (steward->has_movable_job || agenda->n_promises > 0 || caps_are_elastic(daemon->caps))
         moves_decide(snapshot, decisions, agenda, steward->has_looked ? steward->balance : NULL,
                      moves);
     steward->has_looked = false;
@@ -219,7 +224,12 @@ static void take_settings(void *data)
     steward->tuning.methods = (config->preempts ? METHOD_BIT(METHOD_PREEMPT) : 0) |
                               (config->balances ? METHOD_BIT(METHOD_BALANCE) : 0) |
                               (config->gathers ? METHOD_BIT(METHOD_GATHER) : 0) |
-                              (config->rotates ? METHOD_BIT(METHOD_ROTATE) : 0);
+                              (config->rotates ? METHOD_BIT(METHOD_ROTATE) : 0) |
+                              METHOD_BIT(METHOD_TYPES) | METHOD_BIT(METHOD_SHARES);
+    if (config->idle_s > 0)
+        steward->tuning.idle_s = config->idle_s;
+    if (config->settle_s > 0)
+        steward->tuning.settle_s = config->settle_s;
     if (config->cool_down_s > 0)
         steward->tuning.cool_down_s = config->cool_down_s;
     if (config->sample_s > 0)

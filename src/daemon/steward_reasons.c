@@ -62,6 +62,8 @@ static char *explain_cause(const Daemon *daemon, const Move *move, unsigned gpu)
         return g_strdup(
             "jobs take turns on the fuller GPUs, so that each gets its share by weight");
     case CAUSE_MEMORY:
+        if (!move->for_job)
+            return g_strdup("it needs more memory than its GPU has free");
         return g_strdup_printf("job %s needs more memory", other.text);
     case CAUSE_IDLE:
         return g_strdup("it has not used its GPU for long, and other jobs wait");

@@ -84,6 +84,15 @@ static Lane *look_up(CUstream stream)
     return lane;
 }
 
+static void report_launches(void)
+{
+    if (!job_slot() || lane_cache.n_launches == 0)
+        return;
+    job_page()->n_launches += lane_cache.n_launches;
+    job_page()->launches_at_ns = clock_now_ns();
+    lane_cache.n_launches = 0;
+}
+
 Lane *lanes_acquire(CUstream stream)
 {
     unsigned position = lane_cache_position(stream);
@@ -92,6 +101,7 @@ Lane *lanes_acquire(CUstream stream)
     if (lane_cache.epoch != epoch) {
         memset(lane_cache.streams, 0, sizeof lane_cache.streams);
         lane_cache.epoch = epoch;
+        report_launches();
     }
 
     Lane *lane = lane_cache.streams[position] == stream ? lane_cache.lanes[position] : NULL;

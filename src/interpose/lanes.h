@@ -3,7 +3,7 @@
  *
  * A cache is good for one epoch. The monitor starts a new epoch a few times a second and whenever
  * the gate changes, which sends each thread's next launch down the slow path. That is how the usual
- * launch gets by with no store, and a lane that nobody uses is noticed.
+ * launch stores nothing that is shared, and a lane that nobody uses is noticed.
  */
 #pragma once
 
@@ -15,6 +15,7 @@
 typedef struct {
     uint32_t epoch;
     uint32_t usual_epoch; /* in this epoch, launches into the cached streams need no attention */
+    uint64_t n_launches;  /* that the page has not been told of */
     CUstream streams[LANE_CACHE_SIZE];
     Lane *lanes[LANE_CACHE_SIZE];
 } LaneCache;

@@ -1,8 +1,8 @@
 /*
  * Wrappers for everything that launches kernels.
  *
- * The usual launch of a job that is alone compares two cached words and jumps to the driver. All
- * the rest is in a function of its own, so that the usual one needs no stack frame.
+ * The usual launch of a job that is alone counts itself, compares two cached words and jumps to the
+ * driver. All the rest is in a function of its own, so that the usual one needs no stack frame.
  */
 #include "interpose/driver.h"
 #include "interpose/gate.h"
@@ -26,6 +26,7 @@
     {                                                                                              \
         __typeof__(name) *launch = driver.name;                                                    \
                                                                                                    \
+        lane_cache.n_launches++;                                                                   \
         if (__builtin_expect(launch && lanes_is_usual(stream), true))                              \
             return launch(UNPACK arguments);                                                       \
         return gated_##name(UNPACK arguments);                                                     \
@@ -101,6 +102,7 @@ CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsi
     {                                                                                              \
         __typeof__(name) *launch = driver.name;                                                    \
                                                                                                    \
+        lane_cache.n_launches++;                                                                   \
         if (!launch || graphs_n_allocating > 0 ||                                                  \
             !lanes_is_usual(stream_named(stream, default_stream)))                                 \
             launch = gated_##name;                                                                 \

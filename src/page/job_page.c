@@ -314,7 +314,9 @@ void job_page_retarget(JobPage *page, const PageGpu *gpus)
 
 PageClocks job_page_clocks(const JobPage *page)
 {
-    PageClocks clocks = {.at_s = (double)clock_now_ns() / NS_PER_S};
+    PageClocks clocks = {.at_s = (double)clock_now_ns() / NS_PER_S,
+                         .n_launches = (double)page->shared->n_launches,
+                         .launches_at_s = (double)page->shared->launches_at_ns / NS_PER_S};
 
     for (unsigned i = 0; i < page->terms.n_gpus; i++) {
         const PageDevice *device = &page->shared->devices[i];

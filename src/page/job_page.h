@@ -44,6 +44,8 @@ typedef struct {
     double at_s;                       /* on CLOCK_MONOTONIC */
     double gpu_s[PAGE_MAX_DEVICES];    /* for which it really had the GPU */
     double wanted_s[PAGE_MAX_DEVICES]; /* with work in flight, or waiting for its turn */
+    double n_launches;                 /* on all its GPUs */
+    double launches_at_s;              /* when that was so */
 } PageClocks;
 
 /* One of a job's CUDA processes. */

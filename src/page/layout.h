@@ -130,6 +130,8 @@ typedef struct {
     _Atomic uint32_t n_slots;               /* no slot past these was ever used */
     _Atomic uint64_t n_refusals;
     _Atomic uint64_t n_unknown_entries;
+    _Atomic uint64_t n_launches; /* to which each launching thread adds a few times a second */
+    _Atomic int64_t launches_at_ns;
 
     _Alignas(64) PageDevice devices[PAGE_MAX_DEVICES];
     PageSlot slots[PAGE_MAX_SLOTS];

@@ -41,8 +41,11 @@ void books_add_booking(Pass *pass, const Holder *holder, unsigned gpu, int64_t b
     books->load += holder->transit == TRANSIT_OUT ? 0 : profile_load(&holder->profile);
     books->free_bytes -= bytes;
     gpu_set_remove(&pass->idle, gpu);
-    if (is_whole)
+    books->company = company_with(books->company, holder);
+    if (is_whole || books->company.has_wish)
         gpu_set_add(&pass->taken_whole, gpu);
+    if (books->company.has_elastic)
+        gpu_set_add(&pass->elastic, gpu);
     gpu_set_add(&pass->users[holder->user].gpus, gpu);
     hold(pass, holder, &books->holds, MAX(bytes, 1));
     pass->asked = NULL;

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "policy/merit.h"
+#include "policy/search.h"
 
 /* A run may look at each GPU so many times, and on a small machine more often. */
 #define LOOKS_PER_GPU 16
@@ -37,7 +38,11 @@ void contest_open(Contest *contest, Scene *scene)
         .portions = snapshot->n_users > 1 ? portions_new(snapshot) : NULL,
         .host = snapshot->host,
         .margin = pow(scene->tuning->shorter_by, scene->tuning->haste),
+        .speeds = g_new(double, snapshot->n_holders * snapshot->n_kinds + 1),
+        .victims = g_new(Victim, 2 * snapshot->n_holders + 1),
+        .openings = g_new(Opening, snapshot->n_gpus + 1),
     };
+    contest->best_victims = contest->victims + snapshot->n_holders;
     for (size_t i = 0; i < snapshot->n_holders; i++) {
         const Holder *holder = &snapshot->holders[i];
 
@@ -63,36 +68,33 @@ void contest_close(Contest *contest)
 {
     g_free(contest->tenures);
     g_clear_pointer(&contest->portions, portions_free);
-    g_clear_pointer(&contest->victims, g_array_unref);
-    g_clear_pointer(&contest->best_victims, g_array_unref);
-    g_clear_pointer(&contest->offers, g_array_unref);
+    g_free(contest->speeds);
+    g_free(contest->victims);
+    g_free(contest->openings);
 }
 
-const Tenure *contest_tenure(Contest *contest, size_t index)
+void contest_work_out_tenure(Contest *contest, size_t index)
 {
     Tenure *tenure = &contest->tenures[index];
-
-    if (tenure->merit > 0)
-        return tenure;
-
     const Scene *scene = contest->scene;
     const Snapshot *snapshot = scene->snapshot;
     const Holder *holder = &snapshot->holders[index];
     const SceneJob *job = &scene->jobs[index];
     const PlacementGpu *gpu = &snapshot->gpus[job->bookings[0].gpu];
+    double *speeds = &contest->speeds[index * snapshot->n_kinds];
     double load = 1;
 
+    merit_speeds(snapshot, &holder->profile, speeds);
     for (unsigned i = 0; i < job->n_bookings; i++)
         load = MAX(load, scene->gpus[job->bookings[i].gpu].load);
     tenure->size = merit_size(scene->tuning, holder->demand, &holder->profile, holder->remaining_s);
     tenure->merit = merit_of(scene->tuning, holder->demand, tenure->size);
     tenure->length_s = merit_length_s(scene->tuning, &holder->profile, holder->remaining_s);
     tenure->kind = gpu->kind;
-    tenure->speed = merit_speed(snapshot, &holder->profile, gpu->kind);
-    tenure->rate = tenure->speed / load;
+    tenure->speeds = speeds;
+    tenure->rate = speeds[gpu->kind] / load;
     tenure->gpus = merit_gpus(holder->demand, &holder->profile, gpu);
     tenure->way = merit_way_out(snapshot, &holder->profile);
-    return tenure;
 }
 
 bool contest_has_had_turn(Contest *contest, size_t index)

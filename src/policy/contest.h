@@ -6,14 +6,17 @@
 
 #define CLAIMANT_WAITS SIZE_MAX
 
+typedef struct Victim Victim;
+typedef struct Opening Opening;
+
 /* What a running job has of its place. */
 typedef struct {
     double merit; /* 0 until all this has been worked out */
     double size;
     double length_s;
-    double speed; /* on its type, alone */
-    double rate;  /* that, slowed by its neighbours */
-    double gpus;  /* against its user's share */
+    const double *speeds; /* by type, alone */
+    double rate;          /* that on its own, slowed by its neighbours */
+    double gpus;          /* against its user's share */
     unsigned kind;
     Way way; /* by which it would yield */
     bool is_taken;
@@ -39,16 +42,47 @@ typedef struct {
     size_t n_looks;     /* at GPUs, which bounds the work of one run */
 
     /* Scratch. */
-    GArray *victims;
-    GArray *best_victims;
-    GArray *offers;
+    double *speeds;
+    Victim *victims;
+    Victim *best_victims;
+    Opening *openings;
 } Contest;
 
 void contest_open(Contest *contest, Scene *scene);
 void contest_close(Contest *contest);
 
+void contest_work_out_tenure(Contest *contest, size_t holder);
+
 /* @holder has GPUs. */
-const Tenure *contest_tenure(Contest *contest, size_t holder);
+static inline const Tenure *contest_tenure(Contest *contest, size_t holder)
+{
+    if (contest->tenures[holder].merit == 0)
+        contest_work_out_tenure(contest, holder);
+    return &contest->tenures[holder];
+}
+
+/* A GPU as it would be once some jobs have left. */
+typedef struct {
+    int64_t free_bytes;
+    unsigned n_jobs;
+    double load;
+    Company company;
+} Room;
+
+/* Returns whether @claimant would go on @gpu if that had this @room. */
+static inline bool claimant_fits(const Claimant *claimant, const Snapshot *snapshot, unsigned gpu,
+                                 Room room)
+{
+    const Holder *job = &claimant->job;
+
+    if (room.n_jobs > 0 && (demand_is_whole(job->demand) || !company_admits(room.company, job)))
+        return false;
+    if (claimant->minds_load && room.n_jobs > 0 &&
+        room.load + profile_load(&job->profile) > snapshot->tuning->full_load)
+        return false;
+    return demand_is_whole(job->demand) ||
+           (int64_t)demand_cap_bytes(job->demand, &snapshot->gpus[gpu]) <= room.free_bytes;
+}
 
 /* Returns whether @holder, which can yield, has run long enough. If not, it asks for a call. */
 bool contest_has_had_turn(Contest *contest, size_t holder);

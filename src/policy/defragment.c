@@ -39,16 +39,10 @@ static bool can_go(Packing *packing, size_t index)
 
 static bool has_room(const Packing *packing, unsigned gpu)
 {
-    const Snapshot *snapshot = packing->contest->scene->snapshot;
-    const Holder *job = &packing->claimant->job;
     const SceneGpu *books = &packing->after[gpu];
 
-    if (demand_is_whole(job->demand))
-        return books->n_jobs == 0;
-    if (packing->claimant->minds_load && books->n_jobs > 0 &&
-        books->load + profile_load(&job->profile) > snapshot->tuning->full_load)
-        return false;
-    return (int64_t)demand_cap_bytes(job->demand, &snapshot->gpus[gpu]) <= books->free_bytes;
+    return claimant_fits(packing->claimant, packing->contest->scene->snapshot, gpu,
+                         (Room){books->free_bytes, books->n_jobs, books->load, books->company});
 }
 
 /* Returns the least loaded GPU with room for @booking's job, or -1. */

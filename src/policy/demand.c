@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#define MIB_MASK ((UINT64_C(1) << 20) - 1)
 #define GIB_MASK ((UINT64_C(1) << 30) - 1)
 
 static bool is_listed(const char *list, const char *name)
@@ -22,22 +21,10 @@ static bool is_listed(const char *list, const char *name)
 
 bool demand_equal(const Demand *a, const Demand *b)
 {
-    return a->n_gpus == b->n_gpus && a->mem_bytes == b->mem_bytes &&
-           a->mem_fraction == b->mem_fraction && a->min_total_bytes == b->min_total_bytes &&
+    return a->n_gpus == b->n_gpus && a->is_elastic == b->is_elastic &&
+           a->mem_bytes == b->mem_bytes && a->mem_fraction == b->mem_fraction &&
+           a->min_total_bytes == b->min_total_bytes &&
            (a->types && b->types ? strcmp(a->types, b->types) == 0 : a->types == b->types);
-}
-
-uint64_t demand_cap_bytes(const Demand *demand, const PlacementGpu *gpu)
-{
-    if (demand->mem_fraction == 0)
-        return demand->mem_bytes;
-    /* Rounded down, so that fractions that add up to 1 fit together. */
-    return (uint64_t)(demand->mem_fraction * (double)gpu->usable_bytes) & ~MIB_MASK;
-}
-
-uint64_t demand_need_bytes(const Demand *demand, const PlacementGpu *gpu)
-{
-    return demand_is_whole(demand) ? gpu->usable_bytes : demand_cap_bytes(demand, gpu);
 }
 
 Obstacle demand_obstacle_on(const Demand *demand, const PlacementGpu *gpu)

@@ -32,23 +32,13 @@ static bool is_within_quota(const Pool *pool, const Seat *seat, const Site *from
            gpu_set_size(pool->holdings[user]) < pool->scene->snapshot->quotas[user].max_gpus;
 }
 
-/* A job whose cap may grow needs neighbours that can make room. */
-static bool suits_neighbours(const Seat *seat, const Site *to)
-{
-    for (unsigned i = 0; i < to->n_seats && profile_can(&seat->holder->profile, WAY_RESIZE); i++) {
-        if (!profile_can_yield(&to->seats[i].holder->profile))
-            return false;
-    }
-    return true;
-}
-
 static bool may_go(const Pool *pool, const Seat *seat, const Site *from, const Site *to,
                    const Seat *displaced)
 {
     int64_t room = pool->scene->gpus[to->gpu].free_bytes + (displaced ? displaced->bytes : 0);
 
     return !to->is_closed && seat->bytes <= room && is_within_quota(pool, seat, from, to) &&
-           suits_neighbours(seat, to);
+           company_admits(pool->scene->gpus[to->gpu].company, seat->holder);
 }
 
 bool exchange_is_allowed(const Pool *pool, const Exchange *exchange)

@@ -85,11 +85,12 @@ static char *name_kind(const Waiter *waiter)
 
     if (demand->n_gpus == 0 && waiter->host.n_cpus == 0 && waiter->host.mem_bytes == 0)
         return g_strdup(FREE_KIND);
-    return g_strdup_printf(
-        "%u %d %d %d %d %d %d %s", demand->n_gpus, magnitude((double)demand->mem_bytes),
-        magnitude(demand->mem_fraction), magnitude((double)demand->min_total_bytes),
-        magnitude(waiter->host.n_cpus), magnitude((double)waiter->host.mem_bytes),
-        magnitude(waiter->run_s), demand->types ? demand->types : "");
+    return g_strdup_printf("%u %d %d %d %d %d %d %d %s", demand->n_gpus, demand->is_elastic,
+                           magnitude((double)demand->mem_bytes), magnitude(demand->mem_fraction),
+                           magnitude((double)demand->min_total_bytes),
+                           magnitude(waiter->host.n_cpus),
+                           magnitude((double)waiter->host.mem_bytes), magnitude(waiter->run_s),
+                           demand->types ? demand->types : "");
 }
 
 static Kind *find_kind(Line *line, const Waiter *waiter)

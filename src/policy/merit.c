@@ -38,14 +38,13 @@ static unsigned fastest_of(const double *speeds, unsigned n_kinds)
     return best;
 }
 
-double merit_speed(const Snapshot *snapshot, const Profile *profile, unsigned kind)
+/* @best is the job's fastest measured type, if it has any. */
+static double speed_on(const Snapshot *snapshot, const double *own, unsigned best, unsigned kind)
 {
-    const double *own = profile->speeds, *typical = snapshot->typical_speeds;
+    const double *typical = snapshot->typical_speeds;
 
     if (!merit_chooses_types(snapshot))
         return 1;
-
-    unsigned best = own ? fastest_of(own, snapshot->n_kinds) : 0;
     if (own && own[kind] > 0)
         return own[kind] / own[best];
     if (!typical || typical[kind] <= 0)
@@ -53,6 +52,21 @@ double merit_speed(const Snapshot *snapshot, const Profile *profile, unsigned ki
     if (!own || own[best] <= 0 || typical[best] <= 0)
         best = fastest_of(typical, snapshot->n_kinds);
     return typical[kind] / typical[best];
+}
+
+double merit_speed(const Snapshot *snapshot, const Profile *profile, unsigned kind)
+{
+    const double *own = profile->speeds;
+
+    return speed_on(snapshot, own, own ? fastest_of(own, snapshot->n_kinds) : 0, kind);
+}
+
+void merit_speeds(const Snapshot *snapshot, const Profile *profile, double *speeds)
+{
+    unsigned best = profile->speeds ? fastest_of(profile->speeds, snapshot->n_kinds) : 0;
+
+    for (unsigned kind = 0; kind < snapshot->n_kinds; kind++)
+        speeds[kind] = speed_on(snapshot, profile->speeds, best, kind);
 }
 
 double merit_gpus(const Demand *demand, const Profile *profile, const PlacementGpu *gpu)

@@ -21,6 +21,9 @@ double merit_of(const Tuning *tuning, const Demand *demand, double size);
 /* Returns the job's speed on @kind as a part of its best, by what is typical where unknown. */
 double merit_speed(const Snapshot *snapshot, const Profile *profile, unsigned kind);
 
+/* Writes that for every type. */
+void merit_speeds(const Snapshot *snapshot, const Profile *profile, double *speeds);
+
 /* Returns the GPUs that the job counts as against a share, with @gpu for an example of its type. */
 double merit_gpus(const Demand *demand, const Profile *profile, const PlacementGpu *gpu);
 

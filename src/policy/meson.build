@@ -7,13 +7,16 @@ placement_sources = files(
     'books.c',
     'choice.c',
     'claim.c',
+    'clearing.c',
     'contest.c',
     'defragment.c',
     'demand.c',
     'division.c',
+    'elastic.c',
     'exchange.c',
     'forecast.c',
     'gathering.c',
+    'idle.c',
     'line.c',
     'merit.c',
     'moves.c',
@@ -31,6 +34,7 @@ placement_sources = files(
     'tuning.c',
     'usage.c',
     'weight.c',
+    'yielding.c',
 )
 placement_dep = declare_dependency(
     link_with: static_library('placement', placement_sources,
@@ -55,7 +59,8 @@ foreach width : ['1024', '8192']
 endforeach
 
 prediction_dep = declare_dependency(
-    link_with: static_library('prediction', 'prediction.c', 'progress.c', 'progress_line.c',
+    link_with: static_library('prediction',
+        'gauge.c', 'prediction.c', 'progress.c', 'progress_line.c',
         include_directories: src_inc),
     include_directories: src_inc,
     dependencies: m_dep)

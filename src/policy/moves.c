@@ -5,6 +5,8 @@
 
 #include "policy/balance.h"
 #include "policy/contest.h"
+#include "policy/elastic.h"
+#include "policy/idle.h"
 #include "policy/merit.h"
 
 const char *cause_name(Cause cause)
@@ -83,6 +85,8 @@ static void take_turns(Scene *scene)
 
     contest_open(&contest, scene);
     if (scene->n_blocked > 0)
+        idle_make_room(&contest);
+    if (scene->n_blocked > 0)
         preempt_for_waiters(&contest);
     if (ways & WAY_BIT(WAY_RESTART))
         retype_jobs(&contest);
@@ -94,12 +98,13 @@ static void take_turns(Scene *scene)
 double moves_decide(const Snapshot *snapshot, const Decision *decisions, Agenda *agenda,
                     Balance *balance, GArray *moves)
 {
-    if (!snapshot->tuning)
-        return INFINITY;
-
     g_autoptr(Scene) scene = scene_new(snapshot, decisions, agenda, moves);
 
+    elastic_decide(scene);
+    if (!snapshot->tuning)
+        return scene->again_s;
     take_turns(scene);
+    idle_let_sleep(scene);
     if (balance)
         balance_decide(scene, balance);
     return scene->again_s;

@@ -211,7 +211,8 @@ void order_waiters(const Snapshot *snapshot, const Standing *standings, const Ag
         cursor->next = cursor->next ? cursor->next : &snapshot->waiters[i];
         cursor->end = &snapshot->waiters[i + 1];
     }
-    count_running(snapshot, cursors);
+    if (snapshot->n_waiters > 1 && snapshot->n_users > 1)
+        count_running(snapshot, cursors);
     for (unsigned user = 0; user < snapshot->n_users; user++) {
         Cursor *cursor = &cursors[user];
 
@@ -244,7 +245,8 @@ void order_waiters(const Snapshot *snapshot, const Standing *standings, const Ag
                            : cursor->overdue_s > 0 ? TURN_OVERDUE
                                                    : TURN_FAIR;
         cursor->overdue_s = 0;
-        cursor->held += waiter_worth(snapshot, waiter);
+        if (snapshot->n_users > 1)
+            cursor->held += waiter_worth(snapshot, waiter);
         rescore(cursor, &standings[waiter->user], half_life_s);
     }
 }

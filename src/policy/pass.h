@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "policy/company.h"
 #include "policy/portions.h"
 
 /* A job that has outlived its prediction is still in the way. */
@@ -22,6 +23,7 @@ typedef struct {
     int64_t free_bytes;
     int64_t spare_bytes; /* what its reservation, if it has one, can do without */
     Hold *holds;
+    Company company;
     double load;
     unsigned sort;
     unsigned n_jobs;
@@ -84,6 +86,7 @@ typedef struct {
     GpuSet foreign; /* processes that are not ours are on them */
     GpuSet idle;
     GpuSet taken_whole;
+    GpuSet elastic; /* such a job is on them */
     int64_t free_cpus;
     int64_t free_host_bytes;
     Hold *cpu_holds;
@@ -147,6 +150,9 @@ void reservation_make(Pass *pass, size_t position, GpuSet attainable, bool wants
 
 /* Returns books_options() for @waiter, less the GPUs that it cannot or would rather not use. */
 const Options *steer_options(Pass *pass, const Waiter *waiter, bool minds_load);
+
+/* Returns the GPUs with room for @waiter whose jobs it may not join. */
+GpuSet steer_clashes(Pass *pass, const Waiter *waiter);
 
 /* Scores the GPUs of @open for the waiter at @position. */
 void steer_scores(Pass *pass, size_t position, GpuSet open);

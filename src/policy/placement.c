@@ -207,6 +207,8 @@ static Decision take_turn(Pass *pass, size_t position)
     Decision decision = try_to_start(pass, position, options, false);
     Holdings *holdings = &pass->users[waiter->user];
 
+    if (decision.verdict == VERDICT_NO_ROOM)
+        decision.gpus = steer_clashes(pass, waiter);
     switch (decision.verdict) {
     case VERDICT_START:
     case VERDICT_UNAVAILABLE:
@@ -223,7 +225,9 @@ static Decision take_turn(Pass *pass, size_t position)
             break;
         if (waiter->host.n_cpus <= snapshot->host.n_cpus &&
             waiter->host.mem_bytes <= snapshot->host.mem_bytes)
-            reservation_make(pass, position, options->attainable, minds_load);
+            reservation_make(pass, position, options->attainable,
+                             minds_load || (decision.verdict == VERDICT_NO_ROOM &&
+                                            !gpu_set_is_empty(decision.gpus)));
     }
     return decision;
 }

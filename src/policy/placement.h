@@ -40,6 +40,7 @@ typedef struct {
     uint64_t min_total_bytes;
     uint64_t mem_bytes;
     double mem_fraction; /* of the usable memory */
+    bool is_elastic;     /* that is only the cap that it starts with; see elastic.c */
 } Demand;
 
 /* CPUs and RAM: what a job books, or what the host has. */
@@ -81,11 +82,14 @@ typedef struct {
     int priority;
     Profile profile;
     Transit transit;
-    double placed_s;     /* since it last started, resumed or moved, by hand too */
-    double idle_s;       /* since it last used a GPU */
-    uint64_t used_bytes; /* the most that it holds now on any of its GPUs */
-    uint64_t peak_bytes; /* likewise, ever */
-    uint64_t wish_bytes; /* the larger cap that it waits for, if its cap is elastic; or 0 */
+    double placed_s;         /* since it last started, resumed or moved, by hand too */
+    double idle_s;           /* since it last used a GPU */
+    uint64_t used_bytes;     /* the most that it holds now on any of its GPUs */
+    uint64_t peak_bytes;     /* likewise, ever */
+    uint64_t wish_bytes;     /* the larger cap that it waits for, if its cap is elastic; or 0 */
+    double wishing_s;        /* for how long it has waited for that */
+    double steady_s;         /* since its peak last grew */
+    uint64_t expected_bytes; /* the peak of the last job like it, or 0 */
 } Holder;
 
 /* A running job's presence on one GPU. */
@@ -110,6 +114,7 @@ typedef struct {
     /* Where a suspended job can be restored, or NULL. Its RAM is taken off the snapshot's host. */
     const GpuSet *only_on;
     Profile profile;
+    bool takes_any_company; /* it is being moved there by hand */
     double waiting_s; /* since it was last offered: submitted, released, suspended or restarted */
     bool
         is_called; /* back, by hand or by its own driver call, so it takes any room, however busy */
@@ -177,7 +182,11 @@ typedef enum {
 
 typedef struct {
     Verdict verdict;
-    GpuSet gpus; /* where it starts; or, for VERDICT_FOREIGN, where those processes are */
+    /*
+     * Where it starts; for VERDICT_FOREIGN, where those processes are; and for VERDICT_NO_ROOM,
+     * where it has room but may not share; see company.h.
+     */
+    GpuSet gpus;
     union {
         int64_t ahead;   /* the earlier job for which room or quota is kept, or 0 */
         uint64_t serial; /* for VERDICT_START: what its Holder is to carry */
@@ -206,13 +215,22 @@ static inline double holder_remaining_s(const Holder *holder)
     return holder->transit == TRANSIT_OUT ? holder->profile.leave_s : holder->remaining_s;
 }
 
+/* Returns the job's cap on @gpu, or 0 if it asks for whole GPUs. */
+static inline uint64_t demand_cap_bytes(const Demand *demand, const PlacementGpu *gpu)
+{
+    if (demand->mem_fraction == 0)
+        return demand->mem_bytes;
+    /* Rounded down to a MiB, so that fractions that add up to 1 fit together. */
+    return (uint64_t)(demand->mem_fraction * (double)gpu->usable_bytes) >> 20 << 20;
+}
+
 /* Returns the memory that the job takes from others on @gpu: all, if it asks for whole GPUs. */
-uint64_t demand_need_bytes(const Demand *demand, const PlacementGpu *gpu);
+static inline uint64_t demand_need_bytes(const Demand *demand, const PlacementGpu *gpu)
+{
+    return demand_is_whole(demand) ? gpu->usable_bytes : demand_cap_bytes(demand, gpu);
+}
 
 bool demand_equal(const Demand *a, const Demand *b);
-
-/* Returns the job's cap on @gpu, or 0 if it asks for whole GPUs. */
-uint64_t demand_cap_bytes(const Demand *demand, const PlacementGpu *gpu);
 
 /* Returns why @gpu can never be one of the job's GPUs. */
 Obstacle demand_obstacle_on(const Demand *demand, const PlacementGpu *gpu);

@@ -78,7 +78,7 @@ static double yield_of(Contest *contest, size_t index)
     const Tenure *tenure = contest_tenure(contest, index);
     double load = profile_load(&contest->scene->snapshot->holders[index].profile);
 
-    return tenure->merit * tenure->speed / MAX(load, PORTIONS_SLACK);
+    return tenure->merit * tenure->speeds[tenure->kind] / MAX(load, PORTIONS_SLACK);
 }
 
 static bool gives_way(Contest *contest, size_t index, size_t neighbour, Cause *cause)

@@ -31,7 +31,8 @@ static void book_holders(Stage *stage)
 
         arrive(gpu, booking->bytes, booking->is_whole,
                holder->transit == TRANSIT_OUT ? 0 : profile_load(&holder->profile));
-        gpu->is_unsettled |= holder->transit != TRANSIT_NONE;
+        gpu->company = company_with(gpu->company, holder);
+        gpu->is_unsettled |= holder->transit != TRANSIT_NONE || holder->wish_bytes > 0;
         scene->jobs[booking->holder].n_bookings++;
     }
     for (unsigned i = 0; i < snapshot->n_gpus; i++) {
@@ -157,7 +158,8 @@ bool scene_fits(const Scene *scene, size_t holder, unsigned gpu)
     const PlacementGpu *target = &scene->snapshot->gpus[gpu];
     const SceneGpu *books = &scene->gpus[gpu];
 
-    if (target->is_unavailable || books->is_whole)
+    if (target->is_unavailable || books->is_whole ||
+        !company_admits(books->company, &scene->snapshot->holders[holder]))
         return false;
     if (demand_is_whole(demand) ? books->n_jobs > 0 || target->has_foreign_compute
                                 : (int64_t)need_on(scene, holder, gpu) > books->free_bytes)

@@ -1,6 +1,7 @@
 /* One run of moves_decide(): the machine as it stands after the starts and moves decided so far. */
 #pragma once
 
+#include "policy/company.h"
 #include "policy/moves.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     int64_t free_bytes;
     unsigned n_jobs;
     bool is_whole;
+    Company company;
 
     double load;       /* of the jobs that stay or arrive; see profile_load() */
     bool is_unsettled; /* a job is on its way in or out, or room is promised */

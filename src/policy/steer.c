@@ -46,12 +46,28 @@ bool promise_find_job(const Snapshot *snapshot, const Promise *promise, Holder *
     return false;
 }
 
+GpuSet steer_clashes(Pass *pass, const Waiter *waiter)
+{
+    GpuSet clashes = GPU_SET_NONE;
+
+    if (waiter->takes_any_company ||
+        (!waiter->demand->is_elastic && gpu_set_is_empty(pass->elastic)))
+        return clashes;
+    FOR_EACH_GPU (i, books_options(pass, waiter->demand)->roomy) {
+        if (company_clashes(pass->books[i].company, waiter->demand, &waiter->profile) &&
+            (!waiter->only_on || gpu_set_has(waiter->only_on, i)))
+            gpu_set_add(&clashes, i);
+    }
+    return clashes;
+}
+
 const Options *steer_options(Pass *pass, const Waiter *waiter, bool minds_load)
 {
+    GpuSet clashes = steer_clashes(pass, waiter);
     const Options *all = books_options(pass, waiter->demand);
     Options *options = &pass->narrowed;
 
-    if (!waiter->only_on && !minds_load)
+    if (!waiter->only_on && !minds_load && gpu_set_is_empty(clashes))
         return all;
     *options = *all;
     if (waiter->only_on) {
@@ -60,6 +76,7 @@ const Options *steer_options(Pass *pass, const Waiter *waiter, bool minds_load)
         options->unhindered = gpu_set_and(all->unhindered, *waiter->only_on);
         options->roomy = gpu_set_and(all->roomy, *waiter->only_on);
     }
+    options->roomy = gpu_set_without(options->roomy, clashes);
     FOR_EACH_GPU (i, minds_load ? gpu_set_without(options->roomy, pass->idle) : GPU_SET_NONE) {
         if (pass->books[i].load + waiter->profile.load > pass->snapshot->tuning->full_load)
             gpu_set_remove(&options->roomy, i);

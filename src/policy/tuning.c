@@ -3,6 +3,10 @@
 const Tuning TUNING_DEFAULT = {
     .methods = METHOD_BIT(N_METHODS) - 1,
 
+    .settle_s = 30,
+    .growth_wait_s = 600,
+    .idle_s = 1800,
+
     .sample_s = 60,
     .turn_s = 300,
     .cost_factor = 10,

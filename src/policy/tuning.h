@@ -19,6 +19,10 @@ typedef enum {
 typedef struct {
     unsigned methods; /* the METHOD_BIT()s that are on */
 
+    double settle_s;      /* an elastic cap shrinks to a peak that has stood for this long */
+    double growth_wait_s; /* an allocation that has waited this long for a larger cap fails */
+    double idle_s;        /* a job that has not used its GPU for this long makes way */
+
     double sample_s;    /* the length of a sampling run */
     double turn_s;      /* a job keeps its place for this long, unless an urgent job needs it */
     double cost_factor; /* a turn, a gap or a gain is at least so many times a move's cost */

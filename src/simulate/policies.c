@@ -115,5 +115,7 @@ const Scheduler *scheduler_find(Policy policy, unsigned n_gpus, GError **error)
     }
     if (n_gpus > 1024)
         return &REAL_SCHEDULER_8192;
-    return n_gpus > 64 ? &REAL_SCHEDULER_1024 : &REAL_SCHEDULER_64;
+    if (n_gpus > 128)
+        return &REAL_SCHEDULER_1024;
+    return n_gpus > 64 ? &REAL_SCHEDULER_128 : &REAL_SCHEDULER_64;
 }

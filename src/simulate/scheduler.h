@@ -32,6 +32,7 @@ extern const Scheduler TENANTS_SCHEDULER;
 
 /* The daemon's policy, compiled for up to so many GPUs. A narrower one is quicker. */
 extern const Scheduler REAL_SCHEDULER_64;
+extern const Scheduler REAL_SCHEDULER_128;
 extern const Scheduler REAL_SCHEDULER_1024;
 extern const Scheduler REAL_SCHEDULER_8192;
 

@@ -29,6 +29,7 @@ typedef enum {
     KIND_SWITCH,
     KIND_VARIABLES,
     KIND_MOVES,
+    KIND_GPU_MEM,
 } Kind;
 
 typedef struct {
@@ -69,6 +70,11 @@ static const Setting DAEMON_SETTINGS[] = {
     {"cool_down", KIND_SECONDS, offsetof(Config, cool_down_s)},
     {"sample", KIND_SECONDS, offsetof(Config, sample_s)},
     {"turn", KIND_SECONDS, offsetof(Config, turn_s)},
+    {"idle", KIND_PERIOD, offsetof(Config, idle_s)},
+    {"settle", KIND_SECONDS, offsetof(Config, settle_s)},
+    {"round", KIND_SECONDS, offsetof(Config, round_s)},
+    {"share_policy", KIND_TEXT, offsetof(Config, share_policy)},
+    {"default_gpu_mem", KIND_GPU_MEM, offsetof(Config, default_gpu_mem)},
     {0},
 };
 
@@ -138,6 +144,7 @@ void config_free(Config *config)
     g_free(config->emulate);
     g_free(config->admin_group);
     g_free(config->on_job_end);
+    g_free(config->share_policy);
     g_ptr_array_unref(config->job_env);
     g_ptr_array_unref(config->job_env_prepend);
     g_ptr_array_unref(config->sections);
@@ -215,6 +222,15 @@ static bool parse_moves(const char *value, MovesSetting *moves)
     return false;
 }
 
+bool gpu_mem_parse(const char *text, GpuMemSetting *setting, GError **error)
+{
+    *setting = (GpuMemSetting){.is_auto = g_ascii_strcasecmp(text, "auto") == 0};
+    if (setting->is_auto || g_ascii_strcasecmp(text, "whole") == 0)
+        return true;
+    return g_str_has_suffix(text, "%") ? percent_parse(text, &setting->fraction, error)
+                                       : size_parse(text, &setting->bytes, error);
+}
+
 static void set_text(char **field, const char *value)
 {
     g_free(*field);
@@ -261,6 +277,9 @@ static const char *set_field(void *field, Kind kind, const char *value)
         return *(bool *)field || g_ascii_strcasecmp(value, "off") == 0 ? NULL : "'on' or 'off'";
     case KIND_MOVES:
         return parse_moves(value, field) ? NULL : "off, manual, earned or trusted";
+    case KIND_GPU_MEM:
+        return gpu_mem_parse(value, field, NULL) ? NULL
+                                                 : "auto, whole, or a size such as 8G or 25%";
     case KIND_VARIABLES:
         if (*value == '=' || value[strcspn(value, "= \t")] != '=')
             return "of the form NAME=VALUE";

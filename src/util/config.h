@@ -34,6 +34,13 @@ typedef enum {
     MOVES_TRUSTED, /* automatic ones from the start */
 } MovesSetting;
 
+/* A value of --gpu-mem. All zeros asks for whole GPUs. */
+typedef struct {
+    bool is_auto;
+    uint64_t bytes;
+    double fraction;
+} GpuMemSetting;
+
 /* A reload changes the fields in place, so keep the Config and none of its strings. */
 typedef struct {
     char *socket;               /* NULL until set; see places.h for the defaults */
@@ -65,9 +72,14 @@ typedef struct {
     bool gathers;
     bool rotates;
     bool preempts;
-    double cool_down_s; /* these three are 0 for the policy's own; see policy/tuning.h */
+    double cool_down_s; /* these are 0 for the policy's own; see policy/tuning.h */
     double sample_s;
     double turn_s;
+    double idle_s;
+    double settle_s;
+    double round_s;
+    char *share_policy; /* NULL for the default */
+    GpuMemSetting default_gpu_mem;
     GPtrArray *sections; /* ConfigSection, in the file's order; see daemon/accounts.h */
 } Config;
 
@@ -81,6 +93,9 @@ bool config_set(Config *config, const char *key, const char *value, GError **err
 
 /* Applies the file at @path. An error names the line. */
 bool config_load(Config *config, const char *path, GError **error);
+
+/* Reads "auto", "whole", a size or a percentage. */
+bool gpu_mem_parse(const char *text, GpuMemSetting *setting, GError **error);
 
 /* For the reader of files: whether @key of [daemon] takes a list, and the keys of a section. */
 bool config_key_is_list(const char *key);

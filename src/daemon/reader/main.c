@@ -185,7 +185,8 @@ static void look(Reader *reader)
     if (is_new_count)
         reader->pace = (Pace){0};
     if ((reading.source && pace_add(&reader->pace, sample)) || is_new_count) {
-        ReaderReport report = {.source = reading.source, .trend = pace_trend(&reader->pace)};
+        ReaderReport report = {
+            .source = reading.source, .trend = pace_trend(&reader->pace), .scale = reading.scale};
 
         reader->reading = reading;
         send(READER_FD_REPORTS, &report, sizeof report, MSG_NOSIGNAL);

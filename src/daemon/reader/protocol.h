@@ -23,4 +23,5 @@ enum {
 typedef struct {
     unsigned source; /* ProgressSource */
     Trend trend;
+    double scale; /* fractions can be compared only while this stays the same */
 } ReaderReport;

@@ -37,7 +37,8 @@ Profile describe_profile(const Real *real, const Resident *resident, const Readi
     Profile profile = resident->profile;
 
     profile.served_s = readings->held_s;
-    profile.waited_s = MAX(world_now_s(real->world) - resident->job->submit_s - readings->held_s, 0);
+    profile.waited_s =
+        MAX(world_now_s(real->world) - resident->job->submit_s - readings->held_s, 0);
     if (resident->pace_per_speed > 0)
         profile.work_s = MAX(1 - readings->fraction, DBL_EPSILON) / best_pace(real, resident);
     return profile;
@@ -61,7 +62,7 @@ static double predict_remaining_s(const Real *real, const Resident *resident,
 static void book(Real *real, const Resident *resident, const unsigned *gpus, uint64_t bytes)
 {
     const SimJob *job = resident->job;
-    size_t first = real->snapshot.n_bookings;
+    size_t first = real->n_bookings;
 
     if (real->bookings->len < first + job->n_gpus)
         g_array_set_size(real->bookings, 2 * (unsigned)(first + job->n_gpus));
@@ -71,7 +72,7 @@ static void book(Real *real, const Resident *resident, const unsigned *gpus, uin
         for (unsigned i = 0; gpus != job->gpus && i < job->n_gpus; i++)
             is_booked |= job->gpus[i] == gpus[rank];
         if (!is_booked)
-            g_array_index(real->bookings, Booking, real->snapshot.n_bookings++) =
+            g_array_index(real->bookings, Booking, real->n_bookings++) =
                 (Booking){resident->slot, gpus[rank], bytes, demand_is_whole(&resident->demand)};
     }
 }
@@ -83,36 +84,73 @@ static Transit transit_of(const SimJob *job)
     return job->phase == PHASE_LEAVING ? TRANSIT_OUT : TRANSIT_IN;
 }
 
+static uint64_t bytes_of(const Real *real, const Resident *resident)
+{
+    return demand_need_bytes(&resident->demand, &real->gpus[resident->job->gpus[0]]);
+}
+
+void describe_holder(Real *real, Resident *resident)
+{
+    const SimJob *job = resident->job;
+    Readings readings = world_read(real->world, job);
+    Holder *holder = &g_array_index(real->holders, Holder, resident->slot);
+
+    resident_charge(real, resident, &readings);
+    holder->user = member_of(real, resident)->number;
+    holder->remaining_s = predict_remaining_s(real, resident, &readings);
+    holder->profile = describe_profile(real, resident, &readings);
+    holder->transit = transit_of(job);
+    holder->placed_s = world_now_s(real->world) - resident->since_s;
+}
+
+static void book_job(Real *real, const Resident *resident)
+{
+    book(real, resident, resident->job->gpus, bytes_of(real, resident));
+    if (resident->job->target)
+        book(real, resident, resident->job->target, bytes_of(real, resident));
+}
+
+void describe_start(Real *real, Resident *resident)
+{
+    Holder holder = {
+        .job = resident->job->id,
+        .serial = resident->serial,
+        .demand = &resident->demand,
+        .used_bytes = bytes_of(real, resident),
+        .peak_bytes = bytes_of(real, resident),
+    };
+
+    g_array_append_val(real->holders, holder);
+    describe_holder(real, resident);
+    book_job(real, resident);
+}
+
+/* The last holder takes the place of the one that leaves. */
+void describe_leaving(Real *real, const Resident *resident)
+{
+    Booking *bookings = (Booking *)real->bookings->data;
+    size_t n_bookings = real->n_bookings, slot = resident->slot, last = real->holders->len - 1;
+
+    for (size_t i = n_bookings; i-- > 0;) {
+        if (bookings[i].holder == slot)
+            bookings[i] = bookings[--n_bookings];
+        else if (bookings[i].holder == last)
+            bookings[i].holder = slot;
+    }
+    real->n_bookings = n_bookings;
+    g_array_remove_index_fast(real->holders, resident->slot);
+}
+
 static void describe_running(Real *real)
 {
-    g_array_set_size(real->holders, real->running->len);
-    real->snapshot.n_bookings = 0;
+    if (real->is_outdated)
+        real->n_bookings = 0;
     for (unsigned i = 0; i < real->running->len; i++) {
-        Resident *resident = real->running->pdata[i];
-        const SimJob *job = resident->job;
-        Readings readings = world_read(real->world, job);
-        uint64_t bytes = demand_need_bytes(&resident->demand, &real->gpus[job->gpus[0]]);
-
-        resident_charge(real, resident, &readings);
-        g_array_index(real->holders, Holder, i) = (Holder){
-            .job = job->id,
-            .serial = resident->serial,
-            .user = member_of(real, resident)->number,
-            .remaining_s = predict_remaining_s(real, resident, &readings),
-            .demand = &resident->demand,
-            .profile = describe_profile(real, resident, &readings),
-            .transit = transit_of(job),
-            .placed_s = real->snapshot.now_s - resident->since_s,
-            .used_bytes = bytes,
-            .peak_bytes = bytes,
-        };
-        book(real, resident, job->gpus, bytes);
-        if (job->target)
-            book(real, resident, job->target, bytes);
+        describe_holder(real, real->running->pdata[i]);
+        if (real->is_outdated)
+            book_job(real, real->running->pdata[i]);
     }
-    real->snapshot.holders = (const Holder *)real->holders->data;
-    real->snapshot.n_holders = real->holders->len;
-    real->snapshot.bookings = (const Booking *)real->bookings->data;
+    real->is_outdated = false;
 }
 
 static void describe_line(Real *real, Member *member, Standing *standing)
@@ -173,7 +211,7 @@ static void describe_users(Real *real)
     snapshot->n_waiters = real->by_user->len;
 }
 
-void describe_moment(Real *real)
+void describe_moment(Real *real, bool is_hasty)
 {
     Snapshot *snapshot = &real->snapshot;
 
@@ -184,7 +222,12 @@ void describe_moment(Real *real)
         .now_s = world_now_s(real->world),
         .n_kinds = real->cluster->n_types,
     };
-    describe_running(real);
+    if (!is_hasty)
+        describe_running(real);
+    snapshot->holders = (const Holder *)real->holders->data;
+    snapshot->n_holders = real->holders->len;
+    snapshot->bookings = (const Booking *)real->bookings->data;
+    snapshot->n_bookings = real->n_bookings;
     describe_users(real);
     g_array_set_size(real->ordered, real->by_user->len);
     order_waiters(snapshot, snapshot->standings, &real->agenda, real->half_life_s,

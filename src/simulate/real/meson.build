@@ -3,7 +3,7 @@ real_sources = files('describe.c', 'owed.c', 'residents.c', 'turn.c')
 # For whole clusters, the same source is compiled with wider sets of GPUs; see gpu_set.h. Each copy
 # is linked into one object that shows only its Scheduler, so that all fit in one program.
 wide_real_objects = []
-foreach width : ['1024', '8192']
+foreach width : ['128', '1024', '8192']
     symbol = 'REAL_SCHEDULER_' + width
     archive = static_library('real-' + width, real_sources, placement_sources,
         c_args: '-DPLACEMENT_MAX_GPUS=' + width,

@@ -1,4 +1,6 @@
 /* Rounds of users' shares of each type. A round in which nothing has changed keeps the last. */
+#include <math.h>
+
 #include "simulate/real/real.h"
 
 static bool solve(Real *real, GError **error)
@@ -6,7 +8,7 @@ static bool solve(Real *real, GError **error)
     size_t n_types = real->cluster->n_types, n_jobs = 0;
     g_autofree SharesUser *users = g_new(SharesUser, real->active->len);
     g_autofree SharesJob *jobs = g_new(SharesJob, real->residents.length);
-    g_autofree double *speeds = g_new(double, n_types *real->residents.length);
+    g_autofree double *speeds = g_new(double, n_types * real->residents.length);
     double gpus[CLUSTER_MAX_TYPES];
 
     for (unsigned type = 0; type < n_types; type++)
@@ -23,7 +25,13 @@ static bool solve(Real *real, GError **error)
     }
 
     SharesInput input = {
-        ALLOCATE_OEF_COOP, (unsigned)n_types, real->active->len, (unsigned)n_jobs, gpus, users, jobs,
+        ALLOCATE_OEF_COOP,
+        (unsigned)n_types,
+        real->active->len,
+        (unsigned)n_jobs,
+        gpus,
+        users,
+        jobs,
     };
     g_autoptr(Shares) shares = shares_solve(&input, real->warm, error);
     if (!shares)
@@ -36,21 +44,24 @@ static bool solve(Real *real, GError **error)
     return true;
 }
 
-bool owed_update(Real *real, double *again_s, GError **error)
+static bool needs_shares(const Real *real)
+{
+    return real->cluster->n_types > 1 && real->active->len > 1 &&
+           tuning_uses(&real->tuning, METHOD_SHARES);
+}
+
+double owed_due_s(const Real *real)
+{
+    return needs_shares(real) && real->shares_are_stale ? real->next_round_s : INFINITY;
+}
+
+bool owed_update(Real *real, GError **error)
 {
     double now_s = world_now_s(real->world);
 
-    if (real->cluster->n_types == 1 || real->active->len < 2 ||
-        !tuning_uses(&real->tuning, METHOD_SHARES)) {
-        real->has_shares = false;
+    real->has_shares &= needs_shares(real);
+    if (now_s < owed_due_s(real))
         return true;
-    }
-    if (!real->shares_are_stale)
-        return true;
-    if (now_s < real->next_round_s) {
-        *again_s = real->next_round_s;
-        return true;
-    }
     real->shares_are_stale = false;
     real->has_shares = true;
     real->next_round_s = now_s + SHARES_ROUND_S;

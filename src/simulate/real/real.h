@@ -61,6 +61,12 @@ typedef struct {
     Agenda agenda;
     Balance *balance;
 
+    bool may_start;     /* since the last turn, a job has begun to wait or has left room */
+    bool has_arrival;   /* likewise */
+    bool has_news;      /* anything has happened since the last review of the running jobs */
+    double reviewed_s;  /* when that was */
+    double review_at_s; /* when the policy asked for the next */
+
     AllocateWarm *warm;
     bool has_shares;
     bool shares_are_stale;
@@ -68,6 +74,8 @@ typedef struct {
 
     /* The latest snapshot, and the room for it. */
     Snapshot snapshot;
+    size_t n_bookings;
+    bool is_outdated; /* in more than its holders' times */
     GArray *quotas, *standings, *owed, *holders, *bookings, *by_user, *ordered, *decisions, *moves;
 } Real;
 
@@ -87,13 +95,27 @@ void resident_start(Real *real, Resident *resident, const Decision *decision, do
 void resident_free(Real *real, Resident *resident);
 void resident_charge(Real *real, Resident *resident, const Readings *readings);
 
+/* The driver moves a job within one machine, and the policy takes a type's GPUs to be in one. */
+bool type_has_one_node(const Cluster *cluster, unsigned type);
+
 /* Adds what has been charged since the last time to the usage. */
 void member_post(const Real *real, Member *member);
 
 /* describe.c */
 void describe_gpus(Real *real);
-void describe_moment(Real *real);
+
+/* With @is_hasty, the holders' times are left as they were. The snapshot must not be outdated. */
+void describe_moment(Real *real, bool is_hasty);
+
+/* These keep the snapshot from becoming outdated, as a job starts, is sampled and leaves. */
+void describe_start(Real *real, Resident *resident);
+void describe_holder(Real *real, Resident *resident);
+void describe_leaving(Real *real, const Resident *resident);
+
 Profile describe_profile(const Real *real, const Resident *resident, const Readings *readings);
 
-/* owed.c: begins a round of shares if one is due, and asks for a turn at the next. */
-bool owed_update(Real *real, double *again_s, GError **error);
+/* owed.c: begins a round of shares if one is due. */
+bool owed_update(Real *real, GError **error);
+
+/* Returns when the next is, or INFINITY. */
+double owed_due_s(const Real *real);

@@ -45,8 +45,7 @@ static Demand demand_of(Real *real, const SimJob *job)
     return demand;
 }
 
-/* The driver moves a job within one machine, and the policy takes a type's GPUs to be in one. */
-static bool type_has_one_node(const Cluster *cluster, unsigned type)
+bool type_has_one_node(const Cluster *cluster, unsigned type)
 {
     const ClusterType *of = &cluster->types[type];
 
@@ -138,6 +137,7 @@ void resident_start(Real *real, Resident *resident, const Decision *decision, do
     real->n_movable += resident->profile.ways != 0;
     world_start(real->world, job, gpus, !demand_is_whole(&resident->demand),
                 isfinite(run_s) ? run_s : 0);
+    describe_start(real, resident);
 }
 
 void resident_charge(Real *real, Resident *resident, const Readings *readings)
@@ -157,6 +157,7 @@ static void leave_gpus(Real *real, Resident *resident)
 
     resident_charge(real, resident, &readings);
     real->n_movable -= resident->profile.ways != 0;
+    describe_leaving(real, resident);
     g_ptr_array_remove_index_fast(real->running, resident->slot);
     if (resident->slot < real->running->len)
         ((Resident *)real->running->pdata[resident->slot])->slot = resident->slot;
@@ -212,6 +213,7 @@ static void end(Real *real, Resident *resident)
     if (--member->n_jobs > 0)
         return;
     member_post(real, member);
+    real->is_outdated = true; /* users are numbered anew */
     memset(member->owed, 0, sizeof member->owed);
     g_ptr_array_remove_index_fast(real->active, member->number);
     if (member->number < real->active->len)
@@ -234,12 +236,18 @@ void residents_on_event(Real *real, SimJob *job, JobEvent event)
     Resident *resident = job->data;
 
     real->shares_are_stale |= event == EVENT_ARRIVED || event == EVENT_ENDED;
+    real->has_arrival |= event == EVENT_ARRIVED;
+    real->may_start |= event != EVENT_SAMPLED && event != EVENT_ENTERED;
+    /* A job that was promised room may start once those that migrate for it have arrived. */
+    real->may_start |= event == EVENT_ENTERED && real->agenda.n_promises > 0;
+    real->has_news = true;
     switch (event) {
     case EVENT_ARRIVED:
         arrive(real, job);
         break;
     case EVENT_SAMPLED:
         take_sample(real, resident);
+        describe_holder(real, resident);
         break;
     case EVENT_LEFT:
         leave_gpus(real, resident);
@@ -250,9 +258,11 @@ void residents_on_event(Real *real, SimJob *job, JobEvent event)
         offer(real, resident);
         break;
     case EVENT_CROSSED:
+        real->is_outdated = true;
         break;
     case EVENT_ENTERED:
         resident->since_s = world_now_s(real->world);
+        describe_holder(real, resident);
         break;
     case EVENT_ENDED:
         end(real, resident);

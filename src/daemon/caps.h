@@ -1,0 +1,32 @@
+/*
+ * Caps that change while a job runs. An elastic job's request always holds the size that it would
+ * need to start or come back, and no size until that is known. docs/balancing.md has the outcome.
+ */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* Free it after the queue. */
+Caps *caps_new(Daemon *daemon, GError **error);
+void caps_free(Caps *caps);
+
+/* Completes a new job's request, which was read from @given: by the default, and by past peaks. */
+void caps_prepare(const Caps *caps, Job *job, const json_t *given, const Launch *launch);
+
+/* Gives an elastic @request without a size that of the user's last job like it, if there is one. */
+void caps_recall(const Caps *caps, uid_t uid, Request *request);
+
+/* Fills in what only elastic caps need. */
+void caps_describe_holder(const Caps *caps, const Job *job, Holder *holder);
+
+/* Returns whether any running job is elastic. */
+bool caps_are_elastic(const Caps *caps);
+
+/* Returns whether a plan is due for their sake, and takes it that one follows. */
+bool caps_take_news(Caps *caps);
+
+/* Carries out a move of WAY_RESIZE. */
+void caps_resize(Caps *caps, Job *job, uint64_t cap_bytes);
+
+/* Returns why a running job stands still for want of memory, or NULL. The caller frees it. */
+char *caps_explain(const Caps *caps, const Job *job);
