@@ -75,6 +75,7 @@ static void on_gpu_news(void *data)
 
     drains_update(daemon->drains);
     census_take(daemon);
+    proof_note_reading(daemon->proof);
     mover_note_reading(daemon->mover);
     rounds_tick(daemon->rounds, speedometer_read(daemon->speedometer));
     if (meters_read(daemon->meters))

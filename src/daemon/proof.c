@@ -27,7 +27,8 @@ struct Proof {
     Daemon *daemon;
     GHashTable *evidence; /* by driver version */
     bool is_unsaved;
-    Probe *probe; /* while it runs */
+    Probe *probe;            /* while it runs */
+    unsigned n_readings_due; /* after it, until its processes no longer pass for strangers */
     int64_t probe_due_ns;
 };
 
@@ -167,10 +168,23 @@ static void on_probed(const ProbeResult *result, void *data)
         result->driver_version, result->took_s,
         result->ways[PROBE_SUSPEND].works ? "works" : "does not work",
         result->ways[PROBE_MIGRATE].works ? "works" : "does not");
-    proof->probe_due_ns = clock_now_ns() + PROBE_REST_NS;
+    /* A trial that lacked only a second GPU is made as soon as there is one. */
+    if (proof->has_peer || !result->ways[PROBE_SUSPEND].is_settled)
+        proof->probe_due_ns = clock_now_ns() + PROBE_REST_NS;
     g_clear_pointer(&proof->probe, probe_free);
+    /* The first may have been taken already. */
+    proof->n_readings_due = 2;
     monitor_refresh(proof->daemon->monitor);
-    schedule_note_change(proof->daemon);
+}
+
+void proof_note_reading(Proof *proof)
+{
+    if (proof->n_readings_due == 0)
+        return;
+    if (--proof->n_readings_due > 0)
+        monitor_refresh(proof->daemon->monitor);
+    else
+        schedule_note_change(proof->daemon);
 }
 
 /* Returns the GPU to probe, or -1. It is one that has a *@peer, if any has. */
@@ -199,8 +213,9 @@ bool proof_probe(Proof *proof)
 {
     Daemon *daemon = proof->daemon;
 
-    if (proof->probe || daemon->config->moves == MOVES_OFF || monitor_problem(daemon->monitor))
-        return proof->probe != NULL;
+    if (proof_is_probing(proof) || daemon->config->moves == MOVES_OFF ||
+        monitor_problem(daemon->monitor))
+        return proof_is_probing(proof);
 
     const Evidence *evidence = present(proof);
     const ProbeVerdict *ways = evidence->probe.ways;
@@ -220,7 +235,7 @@ bool proof_probe(Proof *proof)
 
 bool proof_is_probing(const Proof *proof)
 {
-    return proof->probe != NULL;
+    return proof->probe || proof->n_readings_due > 0;
 }
 
 const char *proof_obstacle(Proof *proof, ProbeWay way)

@@ -33,6 +33,9 @@ const Evidence *proof_evidence(Proof *proof);
 bool proof_probe(Proof *proof);
 bool proof_is_probing(const Proof *proof);
 
+/* Call it after each census_take(). */
+void proof_note_reading(Proof *proof);
+
 /* Returns why @way cannot be used, or NULL if it can. */
 const char *proof_obstacle(Proof *proof, ProbeWay way);
 

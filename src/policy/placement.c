@@ -29,6 +29,7 @@
 #include <math.h>
 
 #include "policy/merit.h"
+#include "policy/order.h"
 #include "policy/pass.h"
 
 /* What a user's quota leaves to one job. */
@@ -321,12 +322,33 @@ static bool keep_promise(Pass *pass, const Promise *promise, Decision *decisions
     return true;
 }
 
+/*
+ * A job that cannot yield has no way to win its turn back from its user's jobs that went first for
+ * their sampling runs. So they count as having borrowed its room.
+ */
+static bool is_overtaken(const Pass *pass, const Decision *decisions)
+{
+    const Snapshot *snapshot = pass->snapshot;
+    const Claim *claim = &pass->claims[0];
+    const Waiter *claimant = &snapshot->waiters[claim->position];
+
+    for (size_t i = 0; i < claim->position && !profile_can_yield(&claimant->profile); i++) {
+        const Waiter *waiter = &snapshot->waiters[i];
+
+        if (decisions[i].verdict == VERDICT_START && waiter->user == claimant->user &&
+            order_compare_own(claimant, waiter) < 0 && profile_can_yield(&waiter->profile) &&
+            gpu_set_overlaps(decisions[i].gpus, claim->reservation.gpus))
+            return true;
+    }
+    return false;
+}
+
 static void write_agenda(const Pass *pass, const Decision *decisions, Agenda *agenda)
 {
     int64_t first = pass->n_claims > 0 ? pass->claims[0].reservation.job : 0;
 
     agenda->is_firm &= agenda->reservations[0].job == first;
-    agenda->is_firm |= pass->has_lent;
+    agenda->is_firm |= pass->has_lent || (first && is_overtaken(pass, decisions));
     for (size_t i = 0; i < pass->snapshot->n_waiters; i++)
         agenda->is_firm |= decisions[i].verdict == VERDICT_BEHIND && decisions[i].ahead == first;
     agenda->n_starts = pass->n_starts;

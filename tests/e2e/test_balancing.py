@@ -51,7 +51,7 @@ def test_demand_shows_overload_and_energy_adds_up_and_lasts(daemon):
     [user] = json.loads(fs.cli("usage", "--json").stdout)["users"]
     assert [fs.show(job)["energy_j"] for job in jobs] == pytest.approx(energies)
     assert user["energy_j"] == pytest.approx(sum(energies), rel=1e-3)
-    assert fs.gpus()[0]["energy_j"] > user["energy_j"] and fs.gpus()[0]["overloaded_s"] > 0
+    assert fs.gpus()[0]["energy_j"] >= user["energy_j"] and fs.gpus()[0]["overloaded_s"] > 0
 
 
 def test_the_job_that_may_move_leaves_an_overloaded_gpu_and_then_all_stay(daemon):

@@ -38,7 +38,7 @@ static Demand demand_of(Real *real, const SimJob *job)
     }
     if (least_bytes == 0 || real->without & FEATURE_CHUNG)
         return demand;
-    if (job->mem_fraction > 0 && least_bytes >= PLACEMENT_CONTEXT_BYTES)
+    if (job->mem_fraction * (double)room >= PLACEMENT_CONTEXT_BYTES)
         demand.mem_fraction = job->mem_fraction;
     else if (most_bytes <= room)
         demand.mem_bytes = most_bytes;

@@ -2,7 +2,7 @@
  * One turn: placement, then moves, carried out as the daemon's schedule.c and mover would.
  *
  * Placement runs whenever a job may start. The running jobs are reviewed for moves at once if a new
- * job finds no room. Otherwise reviews keep a distance that grows with the cluster, so that their
+ * job finds no room. Otherwise reviews keep a distance that grows with their number, so that their
  * cost for each job does not.
  */
 #include <math.h>
@@ -11,7 +11,7 @@
 #include "simulate/real/real.h"
 #include "util/config.h"
 
-#define REVIEW_S_PER_GPU 2.0
+#define REVIEW_S_PER_JOB 2.0
 
 static unsigned methods_without(unsigned features)
 {
@@ -184,7 +184,7 @@ static double next_review_s(const Real *real)
 {
     if (real->n_movable == 0 && n_waiting(real) == 0)
         return INFINITY;
-    return MAX(real->reviewed_s + REVIEW_S_PER_GPU * real->cluster->n_gpus,
+    return MAX(real->reviewed_s + REVIEW_S_PER_JOB * (real->running->len + 1),
                real->has_news ? 0 : real->review_at_s);
 }
 
