@@ -15,8 +15,6 @@
 
 /* Before trust is earned, automatic moves risk no more work than this. */
 #define MAX_RISKED_S 600.0
-/* What a program takes to start and load its state, which cannot be told from outside. */
-#define START_AGAIN_S 30.0
 
 static const char *tell(const Daemon *daemon, TripKind kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
@@ -200,7 +198,8 @@ Mobility mover_mobility(const Daemon *daemon, const Job *job)
         judge_checkpoints(daemon, job, &mobility);
     if (!obstacle && !job->request.restartable)
         obstacle = "it is not --restartable";
-    mobility.restart = ability(daemon, job, TRIP_RESTART, obstacle,
-                               proof_evidence(daemon->proof)->stop_s + START_AGAIN_S);
+    mobility.restart =
+        ability(daemon, job, TRIP_RESTART, obstacle,
+                proof_evidence(daemon->proof)->stop_s + daemon->config->restart_cost_s);
     return mobility;
 }

@@ -29,6 +29,7 @@ struct Proof {
     bool is_unsaved;
     Probe *probe;            /* while it runs */
     unsigned n_readings_due; /* after it, until its processes no longer pass for strangers */
+    bool has_peer;
     int64_t probe_due_ns;
 };
 
@@ -157,6 +158,13 @@ void proof_free(Proof *proof)
     g_free(proof);
 }
 
+static const char *tell(const ProbeVerdict *verdict)
+{
+    if (verdict->works)
+        return "works";
+    return verdict->is_settled ? "does not work" : "could not be tried";
+}
+
 static void on_probed(const ProbeResult *result, void *data)
 {
     Proof *proof = data;
@@ -165,9 +173,8 @@ static void on_probed(const ProbeResult *result, void *data)
     evidence->probe = *result;
     evidence->is_probed = true;
     say("probed driver %s in %.1f s: suspending %s, and migration %s; see 'fairslice doctor'",
-        result->driver_version, result->took_s,
-        result->ways[PROBE_SUSPEND].works ? "works" : "does not work",
-        result->ways[PROBE_MIGRATE].works ? "works" : "does not");
+        result->driver_version, result->took_s, tell(&result->ways[PROBE_SUSPEND]),
+        tell(&result->ways[PROBE_MIGRATE]));
     /* A trial that lacked only a second GPU is made as soon as there is one. */
     if (proof->has_peer || !result->ways[PROBE_SUSPEND].is_settled)
         proof->probe_due_ns = clock_now_ns() + PROBE_REST_NS;
@@ -228,6 +235,7 @@ bool proof_probe(Proof *proof)
     int peer = -1, gpu = choose_gpus(daemon, &peer);
     if (gpu < 0 || (!lacks_all && peer < 0))
         return false;
+    proof->has_peer = peer >= 0;
     proof->probe = probe_start(daemon->base, monitor_inventory(daemon->monitor), (unsigned)gpu,
                                peer, PROBE_DEADLINE_S, on_probed, proof);
     return true;

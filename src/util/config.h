@@ -56,6 +56,7 @@ typedef struct {
     double end_command_timeout_s;
     MovesSetting moves;
     double restart_grace_s;
+    double restart_cost_s; /* for a program to start and load, which cannot be told from outside */
     double kill_grace_s;
     double driver_timeout_s;
     double client_timeout_s;

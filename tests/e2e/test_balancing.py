@@ -81,6 +81,7 @@ def test_the_settings_keep_jobs_in_place_until_they_are_changed(daemon):
 
 def test_full_gpus_exchange_a_busy_job_for_a_light_one(daemon):
     fs = daemon("v100:2,move-cost=1", QUICK + "rotate = off\n")
+    fs.cli("doctor")
     jobs = []
     for gpu, percent in enumerate((100, 5)):
         fs.cli("drain", 1 - gpu)

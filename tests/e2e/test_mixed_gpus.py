@@ -10,7 +10,7 @@ from harness import wait_until
 from test_fairness import CAROL
 from test_users import ALICE, BOB, public  # noqa: F401
 
-QUICK = "moves = trusted\nsample = 1.5s\nturn = 1s\nround = 2s\nrestart_grace = 1s\n"
+QUICK = "moves = trusted\nsample = 1.5s\nturn = 1s\nround = 2s\nrestart_cost = 0.05s\n"
 
 
 def model(fs, speed_up, name):
