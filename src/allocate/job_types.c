@@ -12,7 +12,7 @@
 
 #define FINEST_STEP 0.05
 #define WIDEST_STEP 20
-#define COMFORTABLE_ROWS 100
+#define COMFORTABLE_ROWS 16
 #define N_FITS 8
 
 static bool is_known(const SharesJob *job, unsigned type)

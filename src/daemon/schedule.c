@@ -55,6 +55,10 @@ static void on_offer(Job *job, bool is_offered, void *data)
     }
     if (is_offered) {
         Waiter waiter = plan_waiter_of(job);
+
+        if (job_has_started(job))
+            steward_describe_waiter(scheduler->daemon->steward, job, &waiter);
+
         bool is_in_view = line_add(applicant->line, &waiter, PLAN_DEPTH);
 
         if (is_bystander(scheduler, job) && scheduler->bystanders->len < PLAN_DEPTH)

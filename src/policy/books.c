@@ -66,13 +66,11 @@ static bool are_alike(const PlacementGpu *a, const PlacementGpu *b)
 /* The latest sort is tried first, since like GPUs tend to stand together. */
 static unsigned find_sort(GArray *sorts, const PlacementGpu *gpu)
 {
-    Sort sort = {.example = gpu};
-
     for (unsigned i = sorts->len; i-- > 0;) {
         if (are_alike(g_array_index(sorts, Sort, i).example, gpu))
             return i;
     }
-    g_array_append_val(sorts, sort);
+    g_array_append_vals(sorts, &(Sort){.example = gpu}, 1);
     return sorts->len - 1;
 }
 

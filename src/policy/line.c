@@ -6,8 +6,10 @@
 
 #include "policy/order.h"
 
-/* Bounds a turn's work for a user whose jobs all differ. */
+/* These bound a turn's work for a user whose jobs all differ. */
 #define MAX_KINDS_SEEN 32
+#define MAX_SMALL_KINDS_SEEN 16
+#define SMALL_KIND_DEPTH 4
 /* The kind of jobs that book nothing. It is always seen, since they need not wait for anything. */
 #define FREE_KIND "free"
 
@@ -15,6 +17,8 @@ typedef struct {
     char *name;
     GSequence *entries;
     GSequenceIter *place; /* among the kinds */
+    double size;          /* in GPU-seconds; 0 for jobs that have yet to show theirs */
+    GSequenceIter *rank;  /* by that */
 } Kind;
 
 typedef struct {
@@ -27,6 +31,7 @@ struct Line {
     GHashTable *entries; /* from a pointer to the job's id; owns them */
     GHashTable *by_name; /* owns the kinds */
     GSequence *kinds;    /* by their first jobs */
+    GSequence *by_size;
 };
 
 static int compare_entries(const void *a, const void *b, void *data)
@@ -42,6 +47,15 @@ static const Waiter *first_of_kind(const Kind *kind)
 static int compare_kinds(const void *a, const void *b, void *data)
 {
     return order_compare_own(first_of_kind(a), first_of_kind(b));
+}
+
+static int compare_sizes(const void *a, const void *b, void *data)
+{
+    const Kind *first = a, *second = b;
+
+    if (first->size != second->size)
+        return first->size < second->size ? -1 : 1;
+    return g_strcmp0(first->name, second->name);
 }
 
 static void kind_free(void *data)
@@ -61,6 +75,7 @@ Line *line_new(void)
         .entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, kind_free),
         .kinds = g_sequence_new(NULL),
+        .by_size = g_sequence_new(NULL),
     };
     return line;
 }
@@ -68,6 +83,7 @@ Line *line_new(void)
 void line_free(Line *line)
 {
     g_sequence_free(line->kinds);
+    g_sequence_free(line->by_size);
     g_hash_table_unref(line->by_name);
     g_hash_table_unref(line->entries);
     g_free(line);
@@ -79,18 +95,23 @@ static int magnitude(double amount)
     return amount > 0 && isfinite(amount) ? (int)floor(2 * log2(amount)) : INT_MIN;
 }
 
+static double length_of(const Waiter *waiter)
+{
+    return waiter->profile.work_s > 0 ? waiter->profile.work_s : waiter->run_s;
+}
+
 static char *name_kind(const Waiter *waiter)
 {
     const Demand *demand = waiter->demand;
 
     if (demand->n_gpus == 0 && waiter->host.n_cpus == 0 && waiter->host.mem_bytes == 0)
         return g_strdup(FREE_KIND);
-    return g_strdup_printf("%u %d %d %d %d %d %d %d %s", demand->n_gpus, demand->is_elastic,
-                           magnitude((double)demand->mem_bytes), magnitude(demand->mem_fraction),
-                           magnitude((double)demand->min_total_bytes),
-                           magnitude(waiter->host.n_cpus),
-                           magnitude((double)waiter->host.mem_bytes), magnitude(waiter->run_s),
-                           demand->types ? demand->types : "");
+    return g_strdup_printf(
+        "%u %d %d %d %d %d %d %d %d %s", demand->n_gpus, waiter->profile.served_s > 0,
+        demand->is_elastic, magnitude((double)demand->mem_bytes), magnitude(demand->mem_fraction),
+        magnitude((double)demand->min_total_bytes), magnitude(waiter->host.n_cpus),
+        magnitude((double)waiter->host.mem_bytes), magnitude(length_of(waiter)),
+        demand->types ? demand->types : "");
 }
 
 static Kind *find_kind(Line *line, const Waiter *waiter)
@@ -100,7 +121,10 @@ static Kind *find_kind(Line *line, const Waiter *waiter)
 
     if (!kind) {
         kind = g_new(Kind, 1);
-        *kind = (Kind){g_steal_pointer(&name), g_sequence_new(NULL), NULL};
+        *kind = (Kind){g_steal_pointer(&name), g_sequence_new(NULL), NULL, 0, NULL};
+        if (waiter->profile.served_s > 0)
+            kind->size = waiter->demand->n_gpus * length_of(waiter);
+        kind->rank = g_sequence_insert_sorted(line->by_size, kind, compare_sizes, NULL);
         g_hash_table_insert(line->by_name, kind->name, kind);
     }
     return kind;
@@ -135,6 +159,7 @@ bool line_remove(Line *line, int64_t job)
     g_hash_table_remove(line->entries, &job);
     if (g_sequence_is_empty(kind->entries)) {
         g_sequence_remove(kind->place);
+        g_sequence_remove(kind->rank);
         g_hash_table_remove(line->by_name, kind->name);
     } else {
         g_sequence_sort_changed(kind->place, compare_kinds, NULL);
@@ -192,6 +217,19 @@ static void view_kind(const Kind *kind, unsigned depth, bool hides_kinds, GArray
     g_array_index(waiters, Waiter, waiters->len - 1).hides_more = hides_kinds || length > depth;
 }
 
+/* Or a long queue would hide just the new and the short jobs, which may go first. */
+static void view_small_kinds(const Line *line, const Kind *first_hidden, GArray *waiters)
+{
+    GSequenceIter *rank = g_sequence_get_begin_iter(line->by_size);
+
+    for (unsigned i = 0; i < MAX_SMALL_KINDS_SEEN; i++, rank = g_sequence_iter_next(rank)) {
+        const Kind *kind = g_sequence_get(rank);
+
+        if (compare_kinds(kind, first_hidden, NULL) >= 0 && !g_str_equal(kind->name, FREE_KIND))
+            view_kind(kind, SMALL_KIND_DEPTH, false, waiters);
+    }
+}
+
 void line_view(const Line *line, unsigned depth, GArray *waiters)
 {
     const Kind *free_kind = g_hash_table_lookup(line->by_name, FREE_KIND);
@@ -205,6 +243,8 @@ void line_view(const Line *line, unsigned depth, GArray *waiters)
             view_kind(kind, depth, i == MAX_KINDS_SEEN && i < n_kinds, waiters);
         place = g_sequence_iter_next(place);
     }
+    if (n_kinds > MAX_KINDS_SEEN)
+        view_small_kinds(line, g_sequence_get(place), waiters);
     if (free_kind)
         view_kind(free_kind, depth, false, waiters);
     if (n_kinds > 1)

@@ -14,6 +14,9 @@
  * Seniors only become fewer, and nothing that starts under a due reservation is in its way. So
  * whatever is predicted, the job starts at most one run after its seniors have made room. Under a
  * firm reservation, the juniors that can yield will do so, and are taken to end at once.
+ *
+ * That rigour leaves many gaps unfilled. So with preemption on, which rights most wrong guesses,
+ * each type has one reservation, and the horizon is its shadow until the job has waited long.
  */
 #include <math.h>
 
@@ -209,6 +212,12 @@ static int64_t spare_of(const Hold *holds, int64_t room, const Reservation *rese
     return room;
 }
 
+static bool is_lenient(const Snapshot *snapshot, const Waiter *waiter)
+{
+    return tuning_uses(snapshot->tuning, METHOD_PREEMPT) && waiter->urgency == 0 &&
+           waiter->waiting_s < snapshot->tuning->lenience_s;
+}
+
 static void set_terms(Pass *pass, const Outlook *outlook, Claim *claim)
 {
     const Reservation *reservation = &claim->reservation;
@@ -221,7 +230,10 @@ static void set_terms(Pass *pass, const Outlook *outlook, Claim *claim)
     claim->spare_cpus = spare_of(pass->cpu_holds, outlook->cpus.room, reservation, is_due);
     claim->spare_host_bytes =
         spare_of(pass->host_mem_holds, outlook->host_mem.room, reservation, is_due);
-    claim->horizon_s = times.horizon_s;
+    claim->horizon_s = is_lenient(pass->snapshot, &pass->snapshot->waiters[claim->position]) &&
+                               isfinite(times.ready_s)
+                           ? times.ready_s
+                           : times.horizon_s;
 }
 
 static bool has_claim_without_gpus(const Pass *pass)
@@ -277,5 +289,8 @@ void reservation_make(Pass *pass, size_t position, GpuSet attainable, bool wants
         return;
     set_terms(pass, &outlook, &claim);
     pass->claimed = gpu_set_or(pass->claimed, claim.reservation.gpus);
+    if (count > 0 && tuning_uses(pass->snapshot->tuning, METHOD_PREEMPT))
+        pass->claimed =
+            gpu_set_or(pass->claimed, *same_type_as(pass, gpu_set_first(claim.reservation.gpus)));
     pass->claims[pass->n_claims++] = claim;
 }

@@ -30,6 +30,7 @@ typedef struct {
     double ageing_s;    /* a job that has waited this long in all counts as half as long */
     double guess_s;     /* the length that is assumed where nothing is known */
     double haste;       /* from 0 to 1: how much short jobs count against jobs that suit a type */
+    double lenience_s;  /* after this wait, wrong predictions can delay a reservation only once */
     double patience_s;  /* a job that has waited this long on end goes first, and gets a turn */
     double aged_turn_s; /* the length of that turn */
     double fair_margin; /* a user takes turns from one whose standing is so many times theirs */

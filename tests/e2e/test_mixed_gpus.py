@@ -36,8 +36,9 @@ def test_a_speed_is_measured_and_remembered_for_the_next_such_job(daemon):
 
     fs.stop_daemon(signal.SIGTERM)
     fs.resume_daemon()
-    steered = fs.wait_for_state(fs.submit("--no-move", *model(fs, 3, "net")), "running")
-    assert steered["gpus"] == fast and steered["speeds"]["v100"] > 2
+    steered = fs.submit("--no-move", *model(fs, 3, "net"))
+    assert fs.wait_for_state(steered, "running")["gpus"] == fast
+    assert fs.wait_for(steered, lambda now: now["speeds"])["speeds"]["v100"] > 2
 
 
 def test_an_unknown_share_policy_is_refused(sandbox):

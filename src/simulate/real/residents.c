@@ -81,8 +81,6 @@ static void offer(Real *real, Resident *resident)
         .profile = describe_profile(real, resident, &readings),
     };
 
-    if (waiter.profile.work_s > 0)
-        waiter.run_s = waiter.profile.work_s;
     resident->since_s = world_now_s(real->world);
     line_add(member_of(real, resident)->line, &waiter, PLAN_DEPTH);
 }
