@@ -1,43 +1,71 @@
-"""Measures shares and overhead beside the same jobs without fairslice, and the queue beside peers.
+"""Measures fairslice beside the same jobs without it, and beside its peers.
 
 Exits with 1 if a case could not be measured or, under --strict, if a target was missed.
 """
 
 import argparse
 import dataclasses
+import itertools
 import json
 import signal
 import sys
 from pathlib import Path
-from typing import List
+from typing import Dict, List, Mapping, Protocol
 
+from allocate_cases import ALLOCATE_CASES
 from cases import CASES as SHARING_CASES
-from figures import FIGURE_HEADINGS, describe_gpus, describe_host, table
+from claim_cases import CLAIM_CASES
+from figures import FIGURE_HEADINGS, Figure, describe_gpus, describe_host, table
 from loads import Window
 from model_cases import MODEL_CASES
+from move_cases import MOVE_CASES, MoveCase
 from queue_cases import QUEUE_CASES
 from rig import Failure, Json, Rig, Unavailable
+from simulate_cases import SIMULATE_CASES
+from twin_case import TWIN_CASES
 
-CASES = {**SHARING_CASES, **MODEL_CASES, **QUEUE_CASES}
+
+class AnyCase(Protocol):
+    @property
+    def title(self) -> str: ...
+
+    def run(self, rig: Rig, window: Window) -> List[Figure]: ...
+
+
+GROUPS: Dict[str, Mapping[str, AnyCase]] = {
+    "sharing": {**SHARING_CASES, **MODEL_CASES},
+    "queue": QUEUE_CASES,
+    "moves": {**MOVE_CASES, **TWIN_CASES},
+    "allocate": ALLOCATE_CASES,
+    "simulate": SIMULATE_CASES,
+    "claims": CLAIM_CASES,
+}
+CASES = {name: case for group in GROUPS.values() for name, case in group.items()}
+
+
+def list_group(group: str) -> str:
+    return f"{group}:\n" + "\n".join(f"  {name:12}{case.title}"
+                                     for name, case in GROUPS[group].items())
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:12}{case.title}" for name, case in CASES.items())
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__,
-                                     epilog=f"cases:\n{listing}",
+                                     epilog="\n".join(map(list_group, GROUPS)),
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="the cases to run (all)")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="cases or groups to run (all)")
     parser.add_argument("--prefix", type=Path, required=True, help="where fairslice is installed")
     parser.add_argument("--seconds", type=float, default=5, help="length of the window (5)")
     parser.add_argument("--warm-up", type=float, default=1, help="seconds before the window (1)")
     parser.add_argument("--jobs", type=int, default=1000, metavar="N",
-                        help="scales the queue's cases, whose titles are for the default (1000)")
+                        help="scales queue and allocate, whose titles are for the default (1000)")
     gpus = parser.add_mutually_exclusive_group()
     gpus.add_argument("--emulate", default="a100:2", metavar="SPEC", help="GPUs (a100:2)")
     gpus.add_argument("--real", action="store_true", help="use this machine's GPUs, if idle")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures here too")
     parser.add_argument("--strict", action="store_true", help="fail if a target is missed")
     arguments = parser.parse_intermixed_args()
+    arguments.cases = [name for word in arguments.cases or GROUPS
+                       for name in GROUPS.get(word, [word])]
     for name in arguments.cases:
         if name not in CASES:
             parser.error(f"there is no case '{name}'; the cases are: {', '.join(CASES)}")
@@ -65,6 +93,17 @@ def run_case(name: str, rig: Rig, window: Window, rows: List[List[str]]) -> Json
     return result
 
 
+def run_cases(names: List[str], rig: Rig, window: Window, rows: List[List[str]]) -> List[Json]:
+    results = []
+    for i, name in enumerate(names):
+        for case in itertools.takewhile(lambda case: isinstance(case, MoveCase),
+                                        map(CASES.get, names[i:])):
+            assert isinstance(case, MoveCase)
+            case.begin(rig)
+        results.append(run_case(name, rig, window, rows))
+    return results
+
+
 def main() -> int:
     arguments = parse_arguments()
     window = Window(arguments.seconds, arguments.warm_up, arguments.jobs)
@@ -78,7 +117,7 @@ def main() -> int:
                 "emulated": not arguments.real,
                 "host": describe_host(),
                 **dataclasses.asdict(window),
-                "cases": [run_case(name, rig, window, rows) for name in arguments.cases or CASES],
+                "cases": run_cases(arguments.cases, rig, window, rows),
             }
     except Failure as failure:
         print(f"bench: {failure}", file=sys.stderr)

@@ -73,6 +73,20 @@ class Outcome:
         return sum(seconds * sum(sum(demands) > 1 for demands in gpus)
                    for seconds, gpus in self.intervals())
 
+    def excess_s(self) -> float:
+        return sum(seconds * sum(max(sum(demands) - 1, 0) for demands in gpus)
+                   for seconds, gpus in self.intervals())
+
+    def least_overloaded_s(self) -> float:
+        """The same with each job, largest first, on the least loaded GPU at every moment."""
+        total_s = 0.0
+        for seconds, gpus in self.intervals():
+            loads = [0.0] * len(gpus)
+            for demand in sorted((demand for demands in gpus for demand in demands), reverse=True):
+                loads[loads.index(min(loads))] += demand
+            total_s += seconds * sum(load > 1 for load in loads)
+        return total_s
+
     def empty_part(self) -> float:
         """The part of all GPU time in which a GPU had no process."""
         return (sum(seconds * gpus.count([]) / len(gpus) for seconds, gpus in self.intervals())

@@ -8,7 +8,7 @@ need_for_suite() {
     case $1 in
     unit) ;;
     e2e) need python3-pytest python3-pytest-timeout python3-tqdm ffmpeg patchelf valgrind procps \
-        task-spooler ;;
+        task-spooler python3-scipy ;;
     emulator) need python3-pytest python3-pytest-timeout ffmpeg ;;
     *) need python3-pytest python3-pytest-timeout ;;
     esac

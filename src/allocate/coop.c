@@ -1,4 +1,12 @@
-/* Cooperative OEF, by generating the envy rows that matter. */
+/*
+ * Cooperative OEF. Of the n(n - 1) rows of envy few bind, so the programme starts with neighbours
+ * in speed, gains the pairs that are violated, and loses those that stay slack. That is exact.
+ *
+ * Under a demand limit, another's GPUs are worth only their fastest part, which is concave, so the
+ * envy-free shares are no convex set. Each worth is then replaced by its tangent at an anchor,
+ * which errs against envy, and the anchor moves to the result until that stops paying. This finds a
+ * local optimum: from the equal split, and from the market too if that shows that more can be had.
+ */
 #include <string.h>
 
 #include "allocate/classes.h"
@@ -10,6 +18,7 @@
 #define MAX_ANCHORS 8
 #define MAX_PICKS 16
 #define ENVY 1e-9
+#define WORTH_SECOND_START 1.01
 
 typedef struct {
     const AllocateProblem *problem;
@@ -304,25 +313,25 @@ static bool climb(Coop *coop, EnvyBasis **basis, double *shares, GError **error)
     return true;
 }
 
-bool coop_solve(const AllocateProblem *problem, EnvyBasis **basis, double *gpus, GError **error)
+/* With demands, it climbs from @start. */
+static bool solve_from(const AllocateProblem *problem, const double *start, EnvyBasis **basis,
+                       double *gpus, GError **error)
 {
     unsigned n = problem->n_rows;
     unsigned k = problem->n_types;
-    g_autofree double *anchor = has_demands(problem) ? g_new0(double, n *k) : NULL;
+    g_autofree double *anchor = start ? g_new(double, n *k) : NULL;
     g_autofree guint8 *is_listed = g_new(guint8, n * n);
     g_autofree float *directions = g_new(float, n *k);
     g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(EnvyPair));
     Coop coop = {problem,   vector_sum(problem->gpus, k), anchor, NULL, 0, pairs, is_listed,
                  directions};
 
-    if (anchor)
-        equal_solve(problem, anchor);
     for (unsigned i = 0; i < n * k; i++) {
         const double *speeds = speeds_of(problem, i / k);
 
         directions[i] = problem->speeds[i] / sqrt(vector_dot(speeds, speeds, k));
         if (anchor)
-            anchor[i] /= problem->weights[i / k] * coop.all_gpus;
+            anchor[i] = start[i] / (problem->weights[i / k] * coop.all_gpus);
     }
 
     bool is_solved = climb(&coop, basis, gpus, error);
@@ -330,4 +339,32 @@ bool coop_solve(const AllocateProblem *problem, EnvyBasis **basis, double *gpus,
     for (unsigned i = 0; i < n * k; i++)
         gpus[i] *= problem->weights[i / k] * coop.all_gpus;
     return is_solved;
+}
+
+/* The market's shares need not be free of envy, so there may be no solution near them. */
+static void try_from_market(const AllocateProblem *problem, double *gpus)
+{
+    unsigned n_cells = problem->n_rows * problem->n_types;
+    double total = vector_dot(problem->speeds, gpus, n_cells);
+    g_autofree double *start = g_new0(double, n_cells), *other = g_new0(double, n_cells);
+    g_autoptr(EnvyBasis) basis = NULL;
+
+    if (market_solve(problem, start, NULL) &&
+        vector_dot(problem->speeds, start, n_cells) > WORTH_SECOND_START * total &&
+        solve_from(problem, start, &basis, other, NULL) &&
+        vector_dot(problem->speeds, other, n_cells) > total)
+        memcpy(gpus, other, n_cells * sizeof *gpus);
+}
+
+bool coop_solve(const AllocateProblem *problem, EnvyBasis **basis, double *gpus, GError **error)
+{
+    if (!has_demands(problem))
+        return solve_from(problem, NULL, basis, gpus, error);
+
+    g_autofree double *equal = g_new0(double, problem->n_rows * problem->n_types);
+    equal_solve(problem, equal);
+    if (!solve_from(problem, equal, basis, gpus, error))
+        return false;
+    try_from_market(problem, gpus);
+    return true;
 }

@@ -15,6 +15,18 @@
 
 G_STATIC_ASSERT(INVENTORY_MAX_GPUS == PLACEMENT_MAX_GPUS && CONFIG_UNLIMITED == QUOTA_NONE);
 
+/* Types are numbered in the order in which they first appear. */
+static void number_kinds(PlacementGpu *gpus, unsigned n_gpus)
+{
+    for (unsigned i = 0, n_kinds = 0; i < n_gpus; i++) {
+        unsigned first = 0;
+
+        while (!g_str_equal(gpus[first].type, gpus[i].type))
+            first++;
+        gpus[i].kind = first == i ? n_kinds++ : gpus[first].kind;
+    }
+}
+
 unsigned schedule_describe_gpus(const Daemon *daemon, PlacementGpu gpus[PLACEMENT_MAX_GPUS])
 {
     const Inventory *inventory = monitor_inventory(daemon->monitor);
@@ -35,21 +47,16 @@ unsigned schedule_describe_gpus(const Daemon *daemon, PlacementGpu gpus[PLACEMEN
             .foreign_is_lasting = census->foreign_is_lasting,
         };
     }
+    number_kinds(gpus, inventory->n_gpus);
     return inventory->n_gpus;
 }
 
-/* Returns how many types there are. */
-static unsigned number_kinds(PlacementGpu *gpus, unsigned n_gpus)
+static unsigned count_kinds(const PlacementGpu *gpus, unsigned n_gpus)
 {
     unsigned n_kinds = 0;
 
-    for (unsigned i = 0; i < n_gpus; i++) {
-        unsigned first = 0;
-
-        while (!g_str_equal(gpus[first].type, gpus[i].type))
-            first++;
-        gpus[i].kind = first == i ? n_kinds++ : gpus[first].kind;
-    }
+    for (unsigned i = 0; i < n_gpus; i++)
+        n_kinds = MAX(n_kinds, gpus[i].kind + 1);
     return n_kinds;
 }
 
@@ -257,7 +264,7 @@ Plan *plan_new_without(const Daemon *daemon, unsigned depth, const Job *left_out
     snapshot->gpus = plan->gpus;
     snapshot->n_gpus = schedule_describe_gpus(daemon, plan->gpus);
     snapshot->links = monitor_inventory(daemon->monitor)->links;
-    snapshot->n_kinds = number_kinds(plan->gpus, snapshot->n_gpus);
+    snapshot->n_kinds = count_kinds(plan->gpus, snapshot->n_gpus);
     snapshot->tuning = steward_tuning(daemon->steward);
     snapshot->typical_speeds = speedometer_typical(daemon->speedometer);
     snapshot->now_s = (double)clock_now_ns() / NS_PER_S;

@@ -160,7 +160,8 @@ static bool begin(Daemon *daemon, Job *job, const Move *move, GError **error)
             return mover_swap(daemon, job, queue_find(daemon->queue, move->partner), motive, error);
         return mover_migrate(daemon, job, move->to, motive, error);
     case WAY_RESTART:
-        return mover_restart(daemon, job, move->to, motive, error);
+        /* The agenda keeps its target, which another job may have yet to leave. */
+        return mover_restart(daemon, job, GPU_SET_NONE, motive, error);
     default:
         caps_resize(daemon->caps, job, move->cap_bytes);
         return true;

@@ -5,7 +5,7 @@
 #include "policy/balance_parts.h"
 
 #define LIGHT_LOAD 0.6
-#define MOST_SLOWDOWN 0.035
+#define MOST_SLOWDOWN 0.02
 /* A job pays for its move with at most a part in CALM_COSTS + REMAINING_COSTS of its time. */
 #define CALM_COSTS 20
 #define REMAINING_COSTS 50

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from cases import CASES as SHARING_CASES
+
 ROOT = Path(__file__).resolve().parents[2]
 # The driver, and the sanitizers' runtime, which only a test build needs.
 NOT_CARRIED = ("libcuda.", "libnvidia-", "libasan.", "libubsan.", "libgcc_s.", "libstdc++.")
@@ -38,9 +40,10 @@ def bundle(tmp_path_factory):
 
 
 @pytest.mark.timeout(300)
-def test_bench_measures_every_case_with_and_without_fairslice(tmp_path, conda_env):
+def test_bench_measures_the_short_cases_with_and_without_fairslice(tmp_path, conda_env):
     conda_env("pueue")
     done = bench("--seconds", "0.4", "--warm-up", "0", "--jobs", "10",
+                 *SHARING_CASES, "queue", "allocate",
                  "--json", tmp_path / "bench.json")
     assert done.returncode == 0, done.stderr
     assert "emulated a100" in done.stdout

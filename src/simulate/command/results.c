@@ -294,6 +294,16 @@ static void add_prediction_error(const Outcome *outcome, json_t *result)
     set_real(result, "mean_prediction_error_s", n ? sum_s / (double)n : NAN);
 }
 
+/* Returns the makespan if every job ran at once and alone, on its fastest type. */
+static double least_makespan_s(const Outcome *outcome)
+{
+    double end_s = outcome->start_s;
+
+    for (size_t i = 0; i < outcome->trace->n_jobs; i++)
+        end_s = MAX(end_s, outcome->trace->jobs[i].submit_s + results_alone_s(outcome, i));
+    return end_s - outcome->start_s;
+}
+
 void results_add(const Outcome *outcome, json_t *result, json_t *curves)
 {
     g_autofree Groups *groups = g_malloc0(sizeof *groups + outcome->trace->n_users * sizeof(Group));
@@ -303,6 +313,7 @@ void results_add(const Outcome *outcome, json_t *result, json_t *curves)
         rank_measure(outcome, measure, groups, curves);
     add_group(result, &groups->all);
     set_real(result, "mean_alone_s", groups->all.alone_s / (double)groups->all.n_jobs);
+    set_real(result, "least_makespan_s", least_makespan_s(outcome));
     add_starts_and_moves(outcome, result);
     add_prediction_error(outcome, result);
     add_fairness(outcome, groups, result);
