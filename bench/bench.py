@@ -35,9 +35,9 @@ class AnyCase(Protocol):
 GROUPS: Dict[str, Mapping[str, AnyCase]] = {
     "sharing": {**SHARING_CASES, **MODEL_CASES},
     "queue": QUEUE_CASES,
-    "moves": {**MOVE_CASES, **TWIN_CASES},
+    "moves": MOVE_CASES,
     "allocate": ALLOCATE_CASES,
-    "simulate": SIMULATE_CASES,
+    "simulate": {**SIMULATE_CASES, **TWIN_CASES},
     "claims": CLAIM_CASES,
 }
 CASES = {name: case for group in GROUPS.values() for name, case in group.items()}

@@ -2,7 +2,6 @@
 
 import csv
 from functools import partial
-from pathlib import Path
 from statistics import geometric_mean
 from typing import List, Sequence
 
@@ -19,7 +18,7 @@ ARCHIVE = {"KTH": ("KTH-SP2-1996-2.1-cln.swf.gz", 100), "CTC": ("CTC-SP2-1996-3.
 
 def gavel_setting(row: Json) -> Setting:
     gpus = ",".join(f"{kind}={row[kind]}" for kind in ("v100", "p100", "k80"))
-    return (data(f"gavel/traces/{Path(row['trace']).stem}.trace"), "--gpus", gpus,
+    return (data(f"gavel/traces/{row['trace'].replace('msr_', 'philly-')}.trace"), "--gpus", gpus,
             "--speeds", data("gavel/simulation_throughputs.json"), "--free-rounds",
             "--reallocate", row["min_reset_s"])
 
