@@ -91,8 +91,9 @@ def levels(solver: Solver, scale: float) -> List[Figure]:
     problem = tenants(2048 * scale)
     jobs = dataclasses.replace(problem, gpus=[count / 4 for count in problem.gpus],
                                demands=[1.0] * len(problem.demands))
+    level = highs_level(problem, problem.weights)
     return [*beside("oef-noncoop", solver.solve(problem, "oef-noncoop"),
-                    highs_level(problem, problem.weights), 5),
+                    Answer(level.objective * sum(problem.weights), level.solve_s), 5),
             *beside("max-min", solver.solve(jobs, "max-min"),
                     highs_level(jobs, jobs.max_min_rates()), 5)]
 

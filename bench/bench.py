@@ -15,6 +15,7 @@ from typing import Dict, List, Mapping, Protocol
 from allocate_cases import ALLOCATE_CASES
 from cases import CASES as SHARING_CASES
 from claim_cases import CLAIM_CASES
+from cluster_cases import CLUSTER_CASES
 from figures import FIGURE_HEADINGS, Figure, describe_gpus, describe_host, table
 from loads import Window
 from model_cases import MODEL_CASES
@@ -39,6 +40,7 @@ GROUPS: Dict[str, Mapping[str, AnyCase]] = {
     "allocate": ALLOCATE_CASES,
     "simulate": {**SIMULATE_CASES, **TWIN_CASES},
     "claims": CLAIM_CASES,
+    "cluster": CLUSTER_CASES,
 }
 CASES = {name: case for group in GROUPS.values() for name, case in group.items()}
 

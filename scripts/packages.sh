@@ -2,7 +2,7 @@
 # The Debian packages that ./dev needs, and how to tell on any system whether one is there.
 
 build_packages=(gcc libc6-dev meson ninja-build pkgconf libglib2.0-dev libjansson-dev
-    libevent-dev libsqlite3-dev libcsv-dev zlib1g-dev coinor-libclp-dev)
+    libevent-dev libsqlite3-dev libcsv-dev zlib1g-dev coinor-libclp-dev libcurl4-openssl-dev libssl-dev)
 
 has_package() {
     case $1 in
@@ -19,6 +19,12 @@ has_package() {
     libcsv-dev) echo '#include <csv.h>' | "${CC:-cc}" -E - ;;
     zlib1g-dev) pkg-config --exists zlib ;;
     coinor-libclp-dev) pkg-config --exists clp ;;
+    libcurl4-openssl-dev) pkg-config --exists libcurl ;;
+    libssl-dev) pkg-config --exists openssl ;;
+    libslurm-dev) echo '#include <slurm/spank.h>' | "${CC:-cc}" -E - ;;
+    slurmctld | slurmd) [[ -x /usr/sbin/$1 ]] ;;
+    slurm-client) command -v sbatch ;;
+    python3-yaml) "$python" -c 'import yaml' ;;
     python3-scipy) "$python" -c 'import scipy' ;;
     libcmocka-dev) pkg-config --exists cmocka ;;
     python3-pytest) "$python" -c 'import pytest' ;;

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # ./dev test: builds with sanitizers, installs to a private prefix, and runs the suites on that.
 
-all_suites=(unit emulator interpose e2e)
+all_suites=(unit emulator interpose e2e cluster)
 n_at_once=$(($(nproc) < 4 ? 2 * $(nproc) : 8))
 
 need_for_suite() {
@@ -9,12 +9,15 @@ need_for_suite() {
     unit) ;;
     e2e) need python3-pytest python3-pytest-timeout python3-tqdm ffmpeg patchelf valgrind procps \
         task-spooler python3-scipy ;;
+    cluster) need python3-pytest python3-pytest-timeout python3-yaml openssl munge slurm-client \
+        slurmctld slurmd ;;
     emulator) need python3-pytest python3-pytest-timeout ffmpeg ;;
     *) need python3-pytest python3-pytest-timeout ;;
     esac
 }
 
 build_for_tests() {
+    need libslurm-dev
     export FAIRSLICE_TEST_BUILD=$root/build/test FAIRSLICE_TEST_PREFIX=$root/build/test-install
     build_and_install "$FAIRSLICE_TEST_BUILD" "$FAIRSLICE_TEST_PREFIX" \
         -Dtests=true -Dportable=true -Db_sanitize=address,undefined -Dwerror=true
@@ -44,7 +47,8 @@ run_suite() {
     else
         # Most tests mostly wait, so several run at once.
         need python3-pytest-xdist
-        run_pytest "$1" "$2/$1.xml" -m 'not alone' --numprocesses "$n_at_once" || status=$?
+        run_pytest "$1" "$2/$1.xml" -m 'not alone' --numprocesses "$n_at_once" \
+            --dist loadgroup || status=$?
         if grep -rqs --include='*.py' 'mark\.alone' "tests/$1"; then
             run_pytest "$1" "$2/$1-alone.xml" -m alone || status=$?
         fi

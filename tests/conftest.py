@@ -15,6 +15,7 @@ CONDA_PACKAGES = {
     "cuda12": ["cuda-compat=12.9", "cuda-cudart-dev=12.9", "cuda-cudart-static=12.9"],
     "glibc228": ["sysroot_linux-64=2.28"],
     "clients": ["python", "cuda-bindings", "pycuda", "gpustat"],
+    "kubernetes": ["kubernetes-server", "kubernetes-client", "etcd", "kubernetes-helm"],
     "pueue": ["pueue"],
     # The last release that still knows the oldest cards that the examples are written for.
     "ptxas": ["cuda-nvcc-tools=12.9"],
@@ -83,3 +84,11 @@ def public_data() -> Path:
     if not folder.is_dir():
         unavailable(f"needs the public data in {folder}; FAIRSLICE_DATA names another folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def prefix() -> Path:
+    """Where fairslice is installed."""
+    if "FAIRSLICE_TEST_PREFIX" not in os.environ:
+        pytest.exit("FAIRSLICE_TEST_PREFIX must name an installation; ./dev test e2e sets it")
+    return Path(os.environ["FAIRSLICE_TEST_PREFIX"]).resolve()

@@ -92,6 +92,12 @@ static bool is_slurm_node(void)
            access("/etc/slurm-llnl/slurm.conf", F_OK) == 0 || access("/run/slurm/conf", F_OK) == 0;
 }
 
+bool endpoint_is_slurms(const Endpoint *endpoint)
+{
+    return endpoint->owner == OWNER_USER ? is_slurm_node()
+                                         : endpoint->config->cluster == CLUSTER_SLURM;
+}
+
 static void detach(void *log_fd)
 {
     cpu_set_t all_cpus;
@@ -173,7 +179,8 @@ static int await_daemon(const Endpoint *endpoint, GError **error)
     static const char *const REMEDIES[] = {
         [OWNER_NAMED] = "start it with 'fairslice daemon', or unset " SOCKET_ENV,
         [OWNER_SYSTEM] = "ask the administrator to start it",
-        [OWNER_USER] = "none is started on a Slurm node, as Slurm books the GPUs; use sbatch",
+        [OWNER_USER] = "none is started on a Slurm node, as Slurm books the GPUs; use 'fairslice "
+                       "submit', sbatch or squeue",
     };
     int64_t deadline_ns = clock_now_ns() + RESTART_PATIENCE_NS;
     int fd = -1;

@@ -18,6 +18,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Endpoint, endpoint_free)
 
 const char *endpoint_socket(const Endpoint *endpoint);
 
+/* Whether jobs go to Slurm here, and not to a daemon. */
+bool endpoint_is_slurms(const Endpoint *endpoint);
+
 /*
  * Returns a connected socket, or -1. It starts the daemon, or gives one that is restarting a
  * moment. ERROR_NOT_FOUND means that the user's own daemon has never run, so there are no jobs.

@@ -41,6 +41,8 @@ static const struct {
     {"usage", command_usage, "report GPU hours, waiting and share for each user"},
     {"allocate", NULL, "work out fair shares of mixed GPU types, and audit them"},
     {"simulate", NULL, "replay a trace of jobs, and compare policies and clusters"},
+    {"slurm", NULL, "give a Slurm cluster's users fair shares of each type of GPU"},
+    {"kubernetes", NULL, "share GPUs between pods; the Helm chart starts it"},
     {"demo", NULL, "see sharing at work, on real or emulated GPUs"},
     {"daemon", command_daemon, "run the scheduler in the foreground"},
 };
@@ -57,7 +59,7 @@ static void print_help(FILE *out)
           "Shares GPUs between unmodified CUDA programs.\n\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
-        fprintf(out, "  %-8s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
+        fprintf(out, "  %-10s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
     fputs("\nFor example, to get 8 GiB of a GPU and three times the usual share of its time:\n"
           "  fairslice run --gpu-mem 8G --weight 3 -- python train.py\n\n"
           "'fairslice COMMAND --help' describes a command; --version prints the version.\n",

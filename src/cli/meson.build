@@ -1,9 +1,13 @@
+# The cluster's helpers talk to the daemon too.
+client_dep = declare_dependency(
+    link_with: static_library('client', 'client.c', 'endpoint.c', dependencies: util_dep),
+    dependencies: util_dep)
+
 executable('fairslice',
-    'args.c', 'cancel.c', 'client.c', 'daemon.c', 'endpoint.c', 'follow.c', 'gpus.c',
-    'job_options.c', 'logs.c', 'main.c', 'print.c', 'ps.c', 'run.c', 'show.c', 'submission.c',
-    'submit.c', 'tail.c', 'usage.c', 'wait.c', 'why.c',
-    'doctor.c', 'drain.c', 'move.c', 'reload.c',
-    'clean.c', 'directives.c', 'hold.c', 'job_args.c', 'script.c', 'update.c',
-    dependencies: [job_dep, util_dep, placement_dep],
+    'args.c', 'cancel.c', 'clean.c', 'daemon.c', 'directives.c', 'doctor.c', 'drain.c', 'follow.c',
+    'gpus.c', 'hold.c', 'job_args.c', 'job_options.c', 'logs.c', 'main.c', 'move.c', 'print.c',
+    'ps.c', 'reload.c', 'run.c', 'sbatch.c', 'script.c', 'show.c', 'submission.c', 'submit.c',
+    'tail.c', 'update.c', 'usage.c', 'wait.c', 'why.c',
+    dependencies: [client_dep, job_dep, placement_dep, slurm_nodes_dep],
     install: true,
     install_rpath: bin_rpath)

@@ -5,6 +5,7 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
+#include "cli/sbatch.h"
 #include "cli/submission.h"
 #include "util/error.h"
 
@@ -36,8 +37,13 @@ int command_submit(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) body = submission_build(&options, false, &error);
     g_autoptr(Endpoint) endpoint = body ? endpoint_find(START_ALWAYS, &error) : NULL;
-    g_autoptr(json_t) job = endpoint ? client_post(endpoint, "/v1/jobs", body, &error) : NULL;
 
+    if (endpoint && endpoint_is_slurms(endpoint)) {
+        sbatch_execute(&options, json_has(json_object_get(body, "program"), "script"), &error);
+        return error_report(error);
+    }
+
+    g_autoptr(json_t) job = endpoint ? client_post(endpoint, "/v1/jobs", body, &error) : NULL;
     if (!job)
         return error_report(error);
     warn_if_doomed(job);

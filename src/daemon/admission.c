@@ -118,6 +118,9 @@ bool admission_check_signal(const Request *request, GError **error)
 
 bool admission_check(const Daemon *daemon, uid_t uid, const Request *request, GError **error)
 {
+    if (daemon->config->cluster)
+        return fail(error, ERROR_USAGE, "%s starts this node's jobs; submit them there",
+                    daemon->config->cluster == CLUSTER_SLURM ? "Slurm" : "Kubernetes");
     return admission_check_signal(request, error) &&
            schedule_check_request(daemon, uid, request, error) &&
            check_gpus(daemon, &request->demand, error);

@@ -25,6 +25,12 @@ Handler api_suspend_job;
 Handler api_resume_job;
 Handler api_migrate_job;
 
+/* api_guests.c */
+Handler api_list_guests;
+Handler api_admit_guest;
+Handler api_end_guest;
+Handler api_join_slurm_job;
+
 /* api_doctor.c */
 Handler api_examine;
 Handler api_reset_proof;

@@ -82,6 +82,11 @@ Job *api_find_to_steer(const Call *call, const char *verb, Job **stored, GError 
 {
     Job *job = job_view_find(call->daemon, call->job_id, stored, error);
 
+    if (job && job->guest) {
+        error_set(error, ERROR_CONFLICT, "Slurm or Kubernetes runs job %s, so %s it there",
+                  job_label(job).text, verb);
+        return NULL;
+    }
     if (!job || peer_may_manage(&call->peer, job))
         return job;
     error_set(error, ERROR_DENIED, "job %s belongs to %s; only they or an administrator can %s it",

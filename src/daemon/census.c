@@ -1,7 +1,7 @@
 /*
- * A process belongs to the job whose keeper is among its ancestors. Memory is foreign if it is in
- * use and no job accounts for it. Where the driver cannot name a job's processes (another pid
- * namespace, or no figures per process), the job's page accounts for its memory instead.
+ * A process belongs to the job whose keeper or anchor is among its ancestors. Memory is foreign if
+ * it is in use and no job accounts for it. Where the driver cannot name a job's processes (another
+ * pid namespace, or no figures per process), the job's page accounts for its memory instead.
  */
 #include "daemon/census.h"
 
@@ -91,6 +91,21 @@ static bool is_in_page(const Round *round, Job *job, pid_t pid)
     return false;
 }
 
+/* A pod's processes descend from nothing that the daemon knows. */
+static Job *find_guest(const Round *round, const Gpu *gpu, pid_t pid)
+{
+    const GPtrArray *running = queue_running(round->daemon->queue);
+
+    for (unsigned i = 0; i < running->len; i++) {
+        Job *job = running->pdata[i];
+
+        if (job->guest && runner_page(job) && job_find_grant(job, gpu->uuid) &&
+            is_in_page(round, job, pid))
+            return job;
+    }
+    return NULL;
+}
+
 static void check_member(const Round *round, Job *job, const Gpu *gpu, unsigned index,
                          const Proc *proc, Tenant *tenant, const Tenant *before)
 {
@@ -142,6 +157,7 @@ static Tenant identify(const Round *round, const Gpu *gpu, unsigned index,
     g_strlcpy(tenant.name, proc.name, sizeof tenant.name);
 
     Job *job = find_owner(round, proc);
+    job = job ? job : find_guest(round, gpu, proc.pid);
     if (job)
         check_member(round, job, gpu, index, &proc, &tenant, before);
     return tenant;
@@ -217,6 +233,10 @@ void census_take(Daemon *daemon)
         Job *job = running->pdata[i];
 
         g_hash_table_insert(jobs_by_keeper, GINT_TO_POINTER(runner_keeper_pid(job)), job);
+        for (unsigned j = 0; job->guest && j < job->guest->anchors->len; j++)
+            g_hash_table_insert(jobs_by_keeper,
+                                GINT_TO_POINTER(g_array_index(job->guest->anchors, Anchor, j).pid),
+                                job);
         runner_read_usage(job);
         for (unsigned j = 0; j < job->n_grants; j++)
             job->grants[j].driver_bytes = 0;

@@ -14,6 +14,7 @@
  *     caps.c               caps that change while a job runs
  *     speedometer.c        how fast jobs run on each type of GPU
  *     rounds.c             the GPUs of each type that users are owed
+ *     guests.c             jobs that Slurm or Kubernetes run
  */
 #pragma once
 
@@ -38,6 +39,7 @@ typedef struct Steward Steward;
 typedef struct Caps Caps;
 typedef struct Speedometer Speedometer;
 typedef struct Rounds Rounds;
+typedef struct SlurmLink SlurmLink;
 typedef struct Cleanup Cleanup;
 typedef struct EndCommands EndCommands;
 typedef struct Server Server;
@@ -64,6 +66,7 @@ typedef struct {
     Caps *caps;
     Speedometer *speedometer;
     Rounds *rounds;
+    SlurmLink *slurm_link;
     Drains *drains;
     Predictor *predictor;
     Cleanup *cleanup;

@@ -153,7 +153,7 @@ static void on_end(Job *job, void *data)
 
 static void on_state(Job *job, JobState before, void *data)
 {
-    if (job_has_ended(job) && !job->array_id)
+    if (job_has_ended(job) && !job->array_id && !job->guest)
         on_end(job, data);
 }
 

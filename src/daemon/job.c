@@ -22,6 +22,51 @@ Job *job_new(void)
     return job;
 }
 
+Guest *guest_new(const char *key, const char *page)
+{
+    Guest *guest = g_new(Guest, 1);
+
+    *guest = (Guest){g_strdup(key), g_strdup(page), g_array_new(FALSE, FALSE, sizeof(Anchor))};
+    return guest;
+}
+
+static void guest_free(Guest *guest)
+{
+    g_free(guest->key);
+    g_free(guest->page);
+    g_array_unref(guest->anchors);
+    g_free(guest);
+}
+
+json_t *guest_to_json(const Guest *guest)
+{
+    json_t *anchors = json_array();
+
+    for (unsigned i = 0; i < guest->anchors->len; i++) {
+        const Anchor *anchor = &g_array_index(guest->anchors, Anchor, i);
+
+        json_array_append_new(anchors, json_pack("{s:i s:I}", "pid", anchor->pid, "start_ticks",
+                                                 (json_int_t)anchor->start_ticks));
+    }
+    return json_pack("{s:s s:s* s:o}", "key", guest->key, "page", guest->page, "anchors", anchors);
+}
+
+Guest *guest_from_json(const json_t *object)
+{
+    const json_t *anchors = json_object_get(object, "anchors");
+    const char *key = json_get_string(object, "key");
+    Guest *guest = key ? guest_new(key, json_get_string(object, "page")) : NULL;
+
+    for (size_t i = 0; guest && i < json_array_size(anchors); i++) {
+        const json_t *entry = json_array_get(anchors, i);
+        Anchor anchor = {(pid_t)json_get_int(entry, "pid"),
+                         (uint64_t)json_get_int(entry, "start_ticks")};
+
+        g_array_append_val(guest->anchors, anchor);
+    }
+    return guest;
+}
+
 void job_free(Job *job)
 {
     g_assert(!job->run);
@@ -29,6 +74,7 @@ void job_free(Job *job)
     for (int kind = 0; kind < N_WARNING_KINDS; kind++)
         g_free(job->warnings[kind]);
     g_clear_pointer(&job->dependency, dependency_free);
+    g_clear_pointer(&job->guest, guest_free);
     g_clear_pointer(&job->array, job_array_free);
     job_moves_clear(&job->moves);
     g_free(job->name);

@@ -58,6 +58,19 @@ typedef enum {
     WAKE_ON_CALL,  /* its next driver call */
 } Wake;
 
+/* A process whose life shows that a guest goes on. */
+typedef struct {
+    pid_t pid;
+    uint64_t start_ticks;
+} Anchor;
+
+/* What a job has that Slurm or Kubernetes runs; see guests.h. */
+typedef struct {
+    char *key;
+    char *page;      /* where its page is, or NULL for the usual place */
+    GArray *anchors; /* Anchor */
+} Guest;
+
 typedef struct Dependency Dependency;
 typedef struct Job Job;
 typedef struct JobArray JobArray;
@@ -98,6 +111,7 @@ struct Job {
     double started_at;
     double ended_at;
 
+    Guest *guest;           /* or NULL */
     Dependency *dependency; /* or NULL */
     JobArray *array;        /* set in an array's head alone, which never runs; see job_array.h */
     int64_t array_id;       /* in a task, its head's id; else 0 */
@@ -195,7 +209,12 @@ JobLabel job_label(const Job *job);
 /* Returns the job's grant of the GPU with @uuid, which may be a move's target; or NULL. */
 Grant *job_find_grant(const Job *job, const char *uuid);
 
-/* Returns a new reference. */
+/* The job that is given it frees it. */
+Guest *guest_new(const char *key, const char *page);
+Guest *guest_from_json(const json_t *object);
+
+/* These return a new reference. */
+json_t *guest_to_json(const Guest *guest);
 json_t *grants_to_json(const Grant *grants, unsigned n_grants);
 
 /* The caller frees *@grants either way. */

@@ -76,6 +76,13 @@ static char **apply_settings(char **env, const GPtrArray *settings, bool prepend
     return env;
 }
 
+/* Returns a copy of @env with the administrator's settings, and nothing of an outer job's. */
+static char **apply_config(const Config *config, char **env)
+{
+    env = apply_settings(environment_leave_job(g_strdupv(env)), config->job_env, false);
+    return apply_settings(env, config->job_env_prepend, true);
+}
+
 static char **add_port(char **env, unsigned number)
 {
     g_autofree char *port = g_strdup_printf("%u", number);
@@ -127,9 +134,7 @@ static char **add_array(char **env, const Job *job)
 /* Returns a copy of @env with what a job and its end commands both get. */
 static char **build_common(const Daemon *daemon, const Job *job, char **env)
 {
-    env = environment_leave_job(g_strdupv(env));
-    env = apply_settings(env, daemon->config->job_env, false);
-    env = apply_settings(env, daemon->config->job_env_prepend, true);
+    env = apply_config(daemon->config, env);
     env = set_number(env, "FAIRSLICE_JOB_ID", true, job->id);
     env = set_number(env, "FAIRSLICE_RESTART_COUNT", true, job->n_restarts);
     env = g_environ_setenv(env, "FAIRSLICE_JOB_NAME", job->name, TRUE);
@@ -148,6 +153,17 @@ char **job_env_build_for_end(const Daemon *daemon, const Job *job, const Launch 
     env = set_number(env, "FAIRSLICE_JOB_RUN_TIME", true, (int64_t)job_run_time_s(job));
     return set_number(env, "FAIRSLICE_JOB_EXIT_CODE", job->exit_code != JOB_NO_EXIT_CODE,
                       job->exit_code);
+}
+
+char **job_env_build_for_guest(const Daemon *daemon, const Job *job, char **env)
+{
+    g_autofree char *page = job_file_path(daemon->config, job->id, JOB_FILE_PAGE);
+
+    env = apply_config(daemon->config, env);
+    env = set_number(env, "FAIRSLICE_JOB_ID", true, job->id);
+    env = g_environ_setenv(env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID", TRUE);
+    env = g_environ_setenv(env, PAGE_ENV, page, TRUE);
+    return daemon->interposer ? environment_prepend(env, "LD_PRELOAD", daemon->interposer) : env;
 }
 
 char **job_env_build(const Daemon *daemon, const Job *job, char **env, const char *page)

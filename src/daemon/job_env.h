@@ -18,3 +18,6 @@ char **job_env_build_for_end(const Daemon *daemon, const Job *job, const Launch 
 
 /* Returns the submitter's @env with the job's additions. @page may be NULL. The caller frees it. */
 char **job_env_build(const Daemon *daemon, const Job *job, char **env, const char *page);
+
+/* The same for a task of a guest's, whose own scheduler has named its GPUs. */
+char **job_env_build_for_guest(const Daemon *daemon, const Job *job, char **env);

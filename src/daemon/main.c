@@ -15,6 +15,7 @@
 #include "daemon/cleanup.h"
 #include "daemon/drains.h"
 #include "daemon/end_commands.h"
+#include "daemon/guests.h"
 #include "daemon/job_env.h"
 #include "daemon/job_files.h"
 #include "daemon/ledger.h"
@@ -29,6 +30,7 @@
 #include "daemon/schedule.h"
 #include "daemon/server.h"
 #include "daemon/settings.h"
+#include "daemon/slurm_link.h"
 #include "daemon/speedometer.h"
 #include "daemon/steward.h"
 #include "util/error.h"
@@ -74,6 +76,7 @@ static void on_gpu_news(void *data)
     unsigned n_gpus = monitor_inventory(daemon->monitor)->n_gpus;
 
     drains_update(daemon->drains);
+    guests_review(daemon);
     census_take(daemon);
     proof_note_reading(daemon->proof);
     mover_note_reading(daemon->mover);
@@ -140,6 +143,7 @@ static bool start(Daemon *daemon, char *const *args, GError **error)
     daemon->queue = queue_new(daemon, error);
     if (!daemon->queue || !follow_queue(daemon, error))
         return false;
+    daemon->slurm_link = slurm_link_new(config);
     daemon->cleanup = cleanup_new(daemon);
     daemon->server = server_new(daemon, error);
     if (!daemon->server)
@@ -181,6 +185,7 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->proof, proof_free);
     g_clear_pointer(&daemon->ledger, ledger_free);
     g_clear_pointer(&daemon->end_commands, end_commands_free);
+    g_clear_pointer(&daemon->slurm_link, slurm_link_free);
     g_clear_pointer(&daemon->cleanup, cleanup_free);
     g_clear_pointer(&daemon->arbiter, arbiter_free);
     g_clear_pointer(&daemon->monitor, monitor_free);

@@ -82,6 +82,8 @@ static const char *common_obstacle(const Daemon *daemon, const Job *job)
 {
     if (job->request.demand.n_gpus == 0)
         return "it has no GPU";
+    if (job->guest)
+        return "Slurm or Kubernetes runs it";
     if (daemon->config->moves == MOVES_OFF)
         return "moves are off in the daemon's settings";
     if (job->state == JOB_RUNNING && !job->run)

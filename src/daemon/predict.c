@@ -113,7 +113,8 @@ static Track *add_track(Predictor *predictor, const Job *job)
         .reader_fd = -1,
         .reader_due = evtimer_new(predictor->daemon->base, start_reader, track),
     };
-    evtimer_add(track->reader_due, &READER_DELAY);
+    if (!job->guest)
+        evtimer_add(track->reader_due, &READER_DELAY);
     g_hash_table_insert(predictor->tracks, (void *)job, track);
     return track;
 }

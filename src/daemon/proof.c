@@ -220,7 +220,7 @@ bool proof_probe(Proof *proof)
 {
     Daemon *daemon = proof->daemon;
 
-    if (proof_is_probing(proof) || daemon->config->moves == MOVES_OFF ||
+    if (proof_is_probing(proof) || daemon->config->moves == MOVES_OFF || daemon->config->cluster ||
         monitor_problem(daemon->monitor))
         return proof_is_probing(proof);
 

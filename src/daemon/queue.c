@@ -153,7 +153,7 @@ int64_t queue_submit(Queue *queue, Job *job, const Launch *launch)
 {
     job->id = queue->last_id + 1;
     job->submitted_at = job_clock();
-    job->unsaved_launch = launch_to_text(launch);
+    job->unsaved_launch = launch ? launch_to_text(launch) : NULL;
     take_new(queue, job);
     for (unsigned i = 0; job->array && i < job->array->indices->len; i++)
         take_new(queue, job_array_make_task(job, i));

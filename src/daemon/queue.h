@@ -70,7 +70,8 @@ char *queue_explain_block(const Queue *queue, const Job *job);
 
 Dependents *queue_dependents(const Queue *queue);
 
-/* Takes and queues a new pending or held @job, with its tasks if it has any. Returns its id. */
+/* Takes and queues a new pending or held @job, with its tasks if it has any. Returns its id. A
+ * guest has no @launch. */
 int64_t queue_submit(Queue *queue, Job *job, const Launch *launch);
 
 /* Not for an array's head, whose state follows from its tasks. */

@@ -209,10 +209,32 @@ static bool attach_page(Run *run, const char *path, bool is_new, GError **error)
 
 static char *page_path(const Daemon *daemon, const Job *job)
 {
+    if (job->guest && job->guest->page)
+        return g_strdup(job->guest->page);
     return job->n_grants > 0 ? job_file_path(daemon->config, job->id, JOB_FILE_PAGE) : NULL;
 }
 
-void runner_start(Daemon *daemon, Job *job)
+void runner_end_guest(Job *job)
+{
+    if (job->guest->page)
+        unlink(job->guest->page);
+    finish(job->run, JOB_COMPLETED, "it has left this node; its scheduler knows how it ended");
+}
+
+/* A guest that has lost its page ends. If it still runs, it is registered afresh. */
+static void take_in_guest(Daemon *daemon, Job *job, bool is_new)
+{
+    g_autofree char *page = page_path(daemon, job);
+    g_autoptr(GError) error = NULL;
+    Run *run = run_new(daemon, job);
+
+    if (g_strcmp0(job->boot_id, daemon->boot_id) != 0)
+        runner_end_guest(job);
+    else if (!attach_page(run, page, is_new, &error))
+        finish(run, JOB_FAILED, error->message);
+}
+
+static void start_program(Daemon *daemon, Job *job)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Launch) launch = store_load_launch(daemon->store, job_launch_id(job), &error);
@@ -232,6 +254,14 @@ void runner_start(Daemon *daemon, Job *job)
     } else {
         watch_keeper(run);
     }
+}
+
+void runner_start(Daemon *daemon, Job *job)
+{
+    if (job->guest)
+        take_in_guest(daemon, job, true);
+    else
+        start_program(daemon, job);
 }
 
 static bool adopt(Daemon *daemon, Job *job, GError **error)
@@ -266,7 +296,9 @@ bool runner_adopt_all(Daemon *daemon, GError **error)
             job_files_remove_transient(daemon->config, g_array_index(ids, int64_t, i));
     }
     for (unsigned i = active->len; i-- > 0;) {
-        if (!adopt(daemon, active->pdata[i], error))
+        if (((Job *)active->pdata[i])->guest)
+            take_in_guest(daemon, active->pdata[i], false);
+        else if (!adopt(daemon, active->pdata[i], error))
             return false;
     }
     return true;

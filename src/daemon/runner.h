@@ -13,6 +13,9 @@ bool runner_adopt_all(Daemon *daemon, GError **error);
 /* Lets go of all running jobs, which run on. */
 void runner_release_all(Daemon *daemon);
 
+/* Ends a guest that has a run. Its processes are not touched. */
+void runner_end_guest(Job *job);
+
 /* Cancels or interrupts a job that has a run. After a cancel, no daemon starts it again. */
 void runner_stop(Job *job, KeeperVerb verb);
 

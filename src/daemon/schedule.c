@@ -90,6 +90,10 @@ void schedule_note_change(Daemon *daemon)
 
 ArbiterShare schedule_share_of(const Daemon *daemon, const Job *job)
 {
+    /* Its scheduler has settled the users' shares, so each guest counts as a user of its own. */
+    if (job->guest)
+        return (ArbiterShare){(uid_t)(G_MAXUINT32 - 1 - job->id % G_MAXINT16), job->request.weight,
+                              1};
     return (ArbiterShare){job->uid, accounts_of(daemon->accounts, job->uid)->weight,
                           job->request.weight};
 }

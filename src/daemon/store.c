@@ -36,6 +36,8 @@ static const char *const MIGRATIONS[] = {
     "ALTER TABLE jobs ADD moves TEXT",
 
     "ALTER TABLE jobs ADD energy_j REAL NOT NULL DEFAULT 0",
+
+    "ALTER TABLE jobs ADD guest TEXT",
 };
 
 struct Store {

@@ -13,10 +13,14 @@
 
 #include "interpose/hold.h"
 
+#define PAGE_RETRY_NS (20 * NS_PER_MS)
+#define TELL_AFTER_TRIES 250
+
 static struct {
     /* Over opening the file too: closing any descriptor of it would drop the slot's lock. */
     pthread_mutex_t lock;
     char path[PATH_MAX];
+    bool is_due;
     atomic_bool has_looked;
     Page *_Atomic page;
     PageSlot *_Atomic taken; /* from before CUDA starts */
@@ -45,6 +49,7 @@ __attribute__((constructor)) static void remember_path(void)
 {
     const char *path = getenv(PAGE_ENV);
 
+    job.is_due |= getenv(PAGE_IS_DUE_ENV) != NULL;
     if (path && !job.path[0] && strlen(path) < sizeof job.path)
         memcpy(job.path, path, strlen(path) + 1);
 }
@@ -110,17 +115,31 @@ static const char *map_page(int fd)
     return NULL;
 }
 
+/* Returns NULL, or why the page cannot be used. */
+static const char *try_page(void)
+{
+    int fd = open_page();
+    const char *problem = fd < 0 ? strerror(errno) : map_page(fd);
+
+    if (fd >= 0)
+        close(fd);
+    return problem;
+}
+
 static void look_for_page(void)
 {
     remember_path();
     if (!job.path[0])
         return;
 
-    int fd = open_page();
-    const char *problem = fd < 0 ? strerror(errno) : map_page(fd);
+    const char *problem = try_page();
 
-    if (fd >= 0)
-        close(fd);
+    for (unsigned n_tries = 0; problem && job.is_due; n_tries++) {
+        if (n_tries == TELL_AFTER_TRIES)
+            job_warn("waiting for this node's daemon to make %s", job.path);
+        clock_sleep_ns(PAGE_RETRY_NS);
+        problem = try_page();
+    }
     if (problem)
         job_warn("cannot use %s: %s; this process is not held to the job's limits", job.path,
                  problem);

@@ -21,6 +21,10 @@
 /* The variable that names the page in a job's environment. */
 #define PAGE_ENV "FAIRSLICE_PAGE"
 
+/* Set where the page may come after the program has started, as in a pod. CUDA then waits for it.
+ */
+#define PAGE_IS_DUE_ENV "FAIRSLICE_PAGE_IS_DUE"
+
 #define PAGE_MAGIC UINT64_C(0x6563696c73726966)
 #define PAGE_VERSION 2
 

@@ -29,6 +29,7 @@ typedef enum {
     KIND_SWITCH,
     KIND_VARIABLES,
     KIND_MOVES,
+    KIND_CLUSTER,
     KIND_GPU_MEM,
 } Kind;
 
@@ -37,6 +38,9 @@ typedef struct {
     Kind kind;
     size_t offset;
 } Setting;
+
+static const char *const MOVES_WORDS[] = {"off", "manual", "earned", "trusted", NULL};
+static const char *const CLUSTER_WORDS[] = {"none", "slurm", "kubernetes", NULL};
 
 static const Setting DAEMON_SETTINGS[] = {
     {"socket", KIND_PATH, offsetof(Config, socket)},
@@ -50,6 +54,8 @@ static const Setting DAEMON_SETTINGS[] = {
     {"job_env_prepend", KIND_VARIABLES, offsetof(Config, job_env_prepend)},
     {"end_command_timeout", KIND_SECONDS, offsetof(Config, end_command_timeout_s)},
     {"kill_grace", KIND_SECONDS, offsetof(Config, kill_grace_s)},
+    {"cluster", KIND_CLUSTER, offsetof(Config, cluster)},
+    {"node_name", KIND_TEXT, offsetof(Config, node_name)},
     {"moves", KIND_MOVES, offsetof(Config, moves)},
     {"restart_grace", KIND_SECONDS, offsetof(Config, restart_grace_s)},
     {"restart_cost", KIND_SECONDS, offsetof(Config, restart_cost_s)},
@@ -143,6 +149,7 @@ void config_free(Config *config)
     g_free(config->state_dir);
     g_free(config->page_dir);
     g_free(config->note);
+    g_free(config->node_name);
     g_free(config->emulate);
     g_free(config->admin_group);
     g_free(config->on_job_end);
@@ -213,12 +220,11 @@ static bool parse_count(const char *value, unsigned least, int *count)
     return true;
 }
 
-static bool parse_moves(const char *value, MovesSetting *moves)
+/* Sets *@choice to the position of @value among the NULL-terminated @words. */
+static bool parse_choice(const char *value, const char *const *words, unsigned *choice)
 {
-    static const char *const WORDS[] = {"off", "manual", "earned", "trusted"};
-
-    for (*moves = MOVES_OFF; *moves < G_N_ELEMENTS(WORDS); ++*moves) {
-        if (g_ascii_strcasecmp(value, WORDS[*moves]) == 0)
+    for (*choice = 0; words[*choice]; ++*choice) {
+        if (g_ascii_strcasecmp(value, words[*choice]) == 0)
             return true;
     }
     return false;
@@ -278,7 +284,9 @@ static const char *set_field(void *field, Kind kind, const char *value)
         *(bool *)field = g_ascii_strcasecmp(value, "on") == 0;
         return *(bool *)field || g_ascii_strcasecmp(value, "off") == 0 ? NULL : "'on' or 'off'";
     case KIND_MOVES:
-        return parse_moves(value, field) ? NULL : "off, manual, earned or trusted";
+        return parse_choice(value, MOVES_WORDS, field) ? NULL : "off, manual, earned or trusted";
+    case KIND_CLUSTER:
+        return parse_choice(value, CLUSTER_WORDS, field) ? NULL : "none, slurm or kubernetes";
     case KIND_GPU_MEM:
         return gpu_mem_parse(value, field, NULL) ? NULL
                                                  : "auto, whole, or a size such as 8G or 25%";

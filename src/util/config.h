@@ -34,6 +34,13 @@ typedef enum {
     MOVES_TRUSTED, /* automatic ones from the start */
 } MovesSetting;
 
+/* What starts this machine's jobs, if the daemon does not. */
+typedef enum {
+    CLUSTER_NONE,
+    CLUSTER_SLURM,
+    CLUSTER_KUBERNETES,
+} ClusterSetting;
+
 /* A value of --gpu-mem. All zeros asks for whole GPUs. */
 typedef struct {
     bool is_auto;
@@ -54,6 +61,8 @@ typedef struct {
     GPtrArray *job_env;         /* "NAME=VALUE", set in every job */
     GPtrArray *job_env_prepend; /* "NAME=ENTRY", put first in a colon-separated variable */
     double end_command_timeout_s;
+    ClusterSetting cluster;
+    char *node_name; /* in Slurm, or NULL for the short host name */
     MovesSetting moves;
     double restart_grace_s;
     double restart_cost_s; /* for a program to start and load, which cannot be told from outside */

@@ -1,6 +1,5 @@
 """Fixtures for the end-to-end tests. harness.py has the rest."""
 
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,14 +8,6 @@ from typing import Callable, Iterator
 import pytest
 
 from harness import Sandbox
-
-
-@pytest.fixture(scope="session")
-def prefix() -> Path:
-    """Where fairslice is installed."""
-    if "FAIRSLICE_TEST_PREFIX" not in os.environ:
-        pytest.exit("FAIRSLICE_TEST_PREFIX must name an installation; ./dev test e2e sets it")
-    return Path(os.environ["FAIRSLICE_TEST_PREFIX"]).resolve()
 
 
 @pytest.fixture

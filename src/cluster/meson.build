@@ -1,0 +1,35 @@
+cluster_dep = declare_dependency(
+    link_with: static_library('cluster', 'fair_round.c', 'share_options.c', 'tenants.c',
+        dependencies: [allocate_dep, table_dep]),
+    dependencies: [allocate_dep, table_dep, client_dep])
+
+executable('fairslice-slurm',
+    'slurm/control.c', 'slurm/describe.c', 'slurm/jobs.c', 'slurm/ledger.c', 'slurm/main.c',
+    'slurm/orders.c', 'slurm/prolog.c', 'slurm/steering.c',
+    dependencies: [cluster_dep, slurm_nodes_dep],
+    install: true,
+    install_dir: private_dir,
+    install_rpath: private_rpath)
+
+# It fits only the release of Slurm whose headers it is built with. A TaskProlog does without.
+if cc.has_header('slurm/spank.h')
+    shared_module('spank-fairslice', 'slurm/spank.c',
+        name_prefix: '',
+        c_args: guest_args,
+        override_options: guest_options,
+        dependencies: dl_dep,
+        install: true,
+        install_dir: private_dir)
+endif
+
+executable('fairslice-kubernetes',
+    'kubernetes/agent.c', 'kubernetes/api.c', 'kubernetes/ask.c', 'kubernetes/extender.c',
+    'kubernetes/fleet.c', 'kubernetes/http.c', 'kubernetes/informer.c', 'kubernetes/main.c',
+    'kubernetes/packing.c', 'kubernetes/webhook.c',
+    dependencies: [cluster_dep, job_dep, placement_dep, threads_dep,
+        dependency('libcurl', version: '>= 7.66', include_type: 'system'),
+        dependency('libevent_openssl', include_type: 'system'),
+        dependency('openssl', include_type: 'system')],
+    install: true,
+    install_dir: private_dir,
+    install_rpath: private_rpath)
