@@ -63,7 +63,7 @@ def test_two_shard_jobs_get_their_caps_and_their_shares_of_time(slurm):
         env={"FAIRSLICE_SOCKET": str(slurm.socket("n2"))}).stderr
     slurm.stop(slurm.daemons["n2"], signal.SIGKILL)
     slurm.start_node_daemon("n2")
-    (slurm.work / "draft").write_text(f"{time.monotonic() + 0.2}\n")
+    (slurm.work / "draft").write_text(f"{time.monotonic_ns() + 200_000_000}\n")
     (slurm.work / "draft").rename(start)
 
     work = [report(slurm.wait(job))["window_work_s"] for job in jobs]
