@@ -199,8 +199,7 @@ static void add_job(Table *table, const json_t *job)
 static bool print_table(const GString *reply, GError **error)
 {
     g_autoptr(json_t) jobs = json_loadb(reply->str, reply->len, 0, NULL);
-    g_autoptr(Table) table =
-        table_new("ID NAME USER STATE GPUS MEMORY LOAD TIME DONE LEFT");
+    g_autoptr(Table) table = table_new("ID NAME USER STATE GPUS MEMORY LOAD TIME DONE LEFT");
     Texts ditto = {"", "", "", NULL};
 
     if (!jobs)

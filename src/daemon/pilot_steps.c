@@ -109,7 +109,8 @@ static bool lock_all(Pilot *pilot)
         return false;
     }
     for (unsigned i = 0; i < processes->len; i++)
-        has_grown |= add_process(job->moves.processes, g_array_index(processes, PageProcess, i).pid);
+        has_grown |=
+            add_process(job->moves.processes, g_array_index(processes, PageProcess, i).pid);
     /* A later daemon that gives the move up must know what to unlock. */
     if (has_grown) {
         pilot->done = 0;

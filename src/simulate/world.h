@@ -29,7 +29,7 @@ typedef enum {
 
 /* It lasts from its arrival until its end has been told. A scheduler writes only to data. */
 typedef struct {
-    int64_t id; /* from 1, in the order of submission */
+    int64_t id;       /* from 1, in the order of submission */
     const char *name; /* or NULL; equal names are one pointer */
     unsigned user;
     unsigned n_gpus;
@@ -86,12 +86,12 @@ uint64_t world_shared_bytes(const World *world, const SimJob *job, unsigned type
 
 /* What a daemon can measure of a job. */
 typedef struct {
-    double held_s; /* with GPUs, over all its turns */
-    double busy_s; /* on each of them */
-    double load;     /* its utilisation alone; this and the rest are 0 until it is sampled */
-    double speed;    /* alone on its present or last type, in a unit shared by its like */
-    double fraction; /* of its work that is done, if it reports that */
-    double pace;     /* the fraction that it gains in a second now, likewise */
+    double held_s;     /* with GPUs, over all its turns */
+    double busy_s;     /* on each of them */
+    double load;       /* its utilisation alone; this and the rest are 0 until it is sampled */
+    double speed;      /* alone on its present or last type, in a unit shared by its like */
+    double fraction;   /* of its work that is done, if it reports that */
+    double pace;       /* the fraction that it gains in a second now, likewise */
     double pace_alone; /* the same if it had those GPUs to itself */
 } Readings;
 

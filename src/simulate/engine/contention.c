@@ -5,8 +5,8 @@
  *
  *     part = min(s / u, the measured speed beside each neighbour)
  *
- * of its speed alone. A gang runs at the least part among its GPUs, and the time that it then leaves
- * on the others is lost. Power rises from idle to peak in step with the time used.
+ * of its speed alone. A gang runs at the least part among its GPUs, and the time that it then
+ * leaves on the others is lost. Power rises from idle to peak in step with the time used.
  */
 #include <math.h>
 
@@ -33,8 +33,7 @@ static void heed_neighbours(const World *world, const Device *device, const Seat
 
 static void divide_shared(const World *world, const Device *device)
 {
-    bool uses_weights =
-        world->scheduler->uses_weights && !(world->options->without & FEATURE_GCFS);
+    bool uses_weights = world->scheduler->uses_weights && !(world->options->without & FEATURE_GCFS);
     g_autofree Stake *stakes = g_new(Stake, device->seats->len);
     size_t n_stakes = 0;
 
@@ -133,8 +132,8 @@ void contention_settle(World *world)
             Run *run = device_seat(device, seat)->run;
 
             /* Once is enough for a gang that is touched all over. */
-            bool is_repeat = device_seat(device, seat)->rank > 0 &&
-                             world->devices[run->job.gpus[0]].is_touched;
+            bool is_repeat =
+                device_seat(device, seat)->rank > 0 && world->devices[run->job.gpus[0]].is_touched;
             if (run->job.phase == PHASE_RUNNING && !is_repeat)
                 set_pace(world, run);
         }

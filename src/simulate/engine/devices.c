@@ -124,8 +124,8 @@ static unsigned choose_node(const World *world, unsigned type, unsigned count, c
 
     for (unsigned node = world->cluster->gpus[of->first_gpu].node; node <= last; node++) {
         unsigned n_idle = world->nodes[node].n_idle;
-        bool is_better = best_idle >= count ? n_idle >= count && n_idle < best_idle
-                                            : n_idle > best_idle;
+        bool is_better =
+            best_idle >= count ? n_idle >= count && n_idle < best_idle : n_idle > best_idle;
 
         for (unsigned i = 0; is_better && i < used->len; i++)
             is_better = g_array_index(used, unsigned, i) != node;

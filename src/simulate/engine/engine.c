@@ -1,4 +1,5 @@
-/* The event loop: all that happens at one moment, ends before arrivals, then the scheduler's turn. */
+/* The event loop: all that happens at one moment, ends before arrivals, then the scheduler's turn.
+ */
 #include "simulate/engine.h"
 
 #include <math.h>

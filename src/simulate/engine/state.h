@@ -18,10 +18,10 @@ struct Run {
     bool awaits_sample;   /* that is its next event, and not its end */
     bool has_left_source; /* its partner has crossed, and it is about to */
     uint32_t sampled_types;
-    double speed;   /* alone on its GPUs */
-    double part;    /* of that, which it gets now */
-    double *offers; /* the part that each of its GPUs could give it */
-    Run *partner;   /* with which it crosses */
+    double speed;     /* alone on its GPUs */
+    double part;      /* of that, which it gets now */
+    double *offers;   /* the part that each of its GPUs could give it */
+    Run *partner;     /* with which it crosses */
     double transit_s; /* that it takes to enter, after it has left */
 
     double counted_at_s;
