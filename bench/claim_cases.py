@@ -22,11 +22,11 @@ def servers(load: float) -> List[Setting]:
 def claim(simulator: Simulator, settings: Sequence[Setting], method: str, baseline: str, what: str,
           unit: str, published: str, compare: Callable[[Json, Json], float]) -> Figure:
     theirs = simulator.run_all([(setting, baseline) for setting in settings])
-    average = geometric_mean if unit == "times" else mean
 
     def figure(*options: str) -> List[float]:
         ours = simulator.run_all([((*setting, *options), "fairslice") for setting in settings])
-        return [average([compare(one, other) for one, other in zip(ours, theirs)])]
+        values = [compare(one, other) for one, other in zip(ours, theirs)]
+        return [geometric_mean(values) if unit == "times" else mean(values)]
 
     return Figure(f"{what}, against {baseline}", unit, figure(), figure("--without", method),
                   f"published: {published}")

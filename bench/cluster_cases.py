@@ -42,7 +42,8 @@ class ClusterCase:
 
 def draw_queue(dice: random.Random) -> List[Dict[str, str]]:
     """Jobs of one GPU fill the cluster, and the rest wait. All have opted in."""
-    return [{"JobArrayID": str(i + 1), "UserName": f"user{dice.randrange(N_TENANTS)}", "Requeue": "1",
+    return [{"JobArrayID": str(i + 1), "UserName": f"user{dice.randrange(N_TENANTS)}",
+             "Requeue": "1",
              "Comment": "fairslice:restartable", "NumNodes": "1", "Name": f"model{i % 2}",
              **({"StateCompact": "R", "tres-per-node": "gres:gpu:1", "NodeList": f"n{i % N_NODES}"}
                 if i < N_NODES * GPUS_PER_NODE else
@@ -66,8 +67,8 @@ def slurm_round(prefix: Path) -> List[Figure]:
         began_s = time.monotonic()
         servers.run("fairslice", "slurm", "--dry-run", "--state-dir=.", "--tenants=tenants.csv")
         part = 100 * (time.monotonic() - began_s) / ROUND_S
-    return [Figure("From cold, with stand-ins for Slurm's commands", "% of five minutes", [part], [],
-                   "under 1", part < 1, digits=2)]
+    return [Figure("From cold, with stand-ins for Slurm's commands", "% of five minutes", [part],
+                   [], "under 1", part < 1, digits=2)]
 
 
 def time_to_bind(cluster: Kubernetes, notes: Dict[str, str], count: int) -> float:
@@ -99,7 +100,8 @@ def extender(prefix: Path) -> List[Figure]:
         sides: List[Dict[str, str]] = [{"fairslice/gpu-mem": "1G"}, {}]
         for notes in sides:
             time_to_bind(cluster, notes, 1)
-        times_s = [[time_to_bind(cluster, notes, N_PODS) for notes in sides] for _ in range(N_TRIALS)]
+        times_s = [[time_to_bind(cluster, notes, N_PODS) for notes in sides]
+                   for _ in range(N_TRIALS)]
     ours, stock = (median(side) for side in zip(*times_s))
     return [Figure("Creating and binding them, beside the stock scheduler", "s", [ours], [stock],
                    "under 20% more", ours < 1.2 * stock, digits=2)]

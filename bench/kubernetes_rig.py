@@ -21,7 +21,8 @@ PACKAGES = ["kubernetes-server", "kubernetes-client", "etcd", "kubernetes-helm"]
 
 def pod(name: str, notes: Optional[Dict[str, str]] = None, limits: Optional[Dict[str, str]] = None,
         command: Optional[List[str]] = None) -> Json:
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "annotations": notes or {}},
+    return {"apiVersion": "v1", "kind": "Pod",
+            "metadata": {"name": name, "annotations": notes or {}},
             "spec": {"restartPolicy": "Never", "terminationGracePeriodSeconds": 0, "containers": [
                 {"name": "main", "image": "none", "command": command or ["true"],
                  "resources": {"limits": limits or {}}}]}}
@@ -67,7 +68,8 @@ class Kubernetes(Servers):
         server = self.start([
             "kube-apiserver", f"--etcd-servers={etcd}", "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
-            f"--secure-port={self.port}", "--tls-cert-file=api.crt", "--tls-private-key-file=api.key",
+            f"--secure-port={self.port}", "--tls-cert-file=api.crt",
+            "--tls-private-key-file=api.key",
             "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
             f"--service-account-issuer={self.server}", "--service-account-key-file=api.key",
             "--service-account-signing-key-file=api.key", "--service-cluster-ip-range=10.96.0.0/24",

@@ -69,9 +69,10 @@ class Servers:
 
     def run(self, *command: object, env: Optional[Mapping[str, str]] = None, check: bool = True,
             **options: Any) -> "subprocess.CompletedProcess[str]":
+        options.setdefault("cwd", self.folder)
         done = subprocess.run([str(word) for word in command], env={**self.env, **(env or {})},
                               capture_output=True, text=True, timeout=2 * PATIENCE_S,
-                              **{"cwd": self.folder, **options})
+                              **options)
         if check and done.returncode != 0:
             raise Failure(f"{done.args} ended with status {done.returncode}: {done.stderr}")
         return done

@@ -34,7 +34,7 @@ def like_gavel(simulator: Simulator) -> List[Figure]:
                   for row, result in zip(rows, results) if row["policy"] == theirs]
         figures.append(Figure(f"{ours}: mean completion against {len(errors)} of Gavel's own, "
                               "lowest / highest", "%", [min(errors), max(errors)], [], "within 10",
-                              max(map(abs, errors)) <= 10))
+                              all(abs(error) <= 10 for error in errors)))
     return figures
 
 

@@ -1,6 +1,7 @@
 /* Building a model on every GPU, and running its layers on any of them. */
 #include "network.h"
 
+#include <err.h>
 #include <stdlib.h>
 
 #include "ptx.h"
@@ -42,7 +43,7 @@ void network_build(Network *network, const Gpu *gpus, unsigned n_gpus, unsigned 
     float *constants = malloc(bytes);
 
     if (!constants)
-        must_succeed(CUDA_ERROR_OUT_OF_MEMORY, "malloc");
+        err(1, "cannot hold the weights");
     *network = (Network){.gpus = gpus, .n_layers = n_layers, .gpu = first_gpu};
     draw_constants(constants, n_layers, &seed);
     for (unsigned i = 0; i < n_layers; i++)

@@ -176,7 +176,7 @@ static void build(Coop *coop, const EnvyBasis *basis)
     g_array_set_size(coop->pairs, 0);
     memset(coop->is_listed, 0, n * n);
     for (unsigned l = 0; l < n; l++)
-        scale += problem->weights[l] * vector_sum(speeds_of(problem, l), k) / (n * k);
+        scale += problem->weights[l] * vector_sum(speeds_of(problem, l), k) / ((double)n * k);
     for (unsigned j = 0; j < k; j++)
         lp_add_row(coop->lp, -INFINITY, problem->gpus[j] / coop->all_gpus * n);
     for (unsigned i = 0; i < n * k; i++) {

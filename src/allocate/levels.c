@@ -127,6 +127,7 @@ static double affordable_level(const Levels *levels, const Prices *prices, doubl
 
 static unsigned first_row(const Levels *levels, unsigned group)
 {
+    g_assert(levels->n_groups > 0);
     return group * levels->problem->n_rows / levels->n_groups;
 }
 

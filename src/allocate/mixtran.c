@@ -23,6 +23,7 @@ static bool spend_tickets(const AllocateProblem *problem, const unsigned *rows, 
     double tickets[ALLOCATE_MAX_TYPES] = {0};
     g_autoptr(Lp) lp = lp_new();
 
+    g_assert(n > 0 && k > 0);
     for (unsigned i = 0; i < n * k; i++)
         tickets[i % k] += gpus[rows[i / k] * k + i % k];
 

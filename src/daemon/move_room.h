@@ -4,7 +4,7 @@
 #include "daemon/daemon.h"
 
 /* Returns the memory that nobody has booked or taken on a GPU; 0 if it cannot be shared now. */
-uint64_t room_to_share(const Daemon *daemon, unsigned gpu);
+uint64_t room_to_share(const Daemon *daemon, unsigned index);
 
 /*
  * Fails unless the other jobs' bookings, and strangers' processes, leave room for the job on

@@ -52,7 +52,7 @@ void mover_end_suspended(Daemon *daemon, Job *job);
 
 /* pilot.c. A pilot begins when the job is next committed. */
 Pilot *pilot_new(Daemon *daemon, Job *job);
-void pilot_free(void *pilot);
+void pilot_free(void *data);
 void pilot_note_commit(Pilot *pilot);
 void pilot_note_reading(Pilot *pilot);
 

@@ -51,7 +51,7 @@ typedef struct {
 void contest_open(Contest *contest, Scene *scene);
 void contest_close(Contest *contest);
 
-void contest_work_out_tenure(Contest *contest, size_t holder);
+void contest_work_out_tenure(Contest *contest, size_t index);
 
 /* @holder has GPUs. */
 static inline const Tenure *contest_tenure(Contest *contest, size_t holder)
@@ -97,8 +97,8 @@ bool contest_is_allowed(const Contest *contest, const Holder *job, GpuSet gpus);
  */
 bool contest_claim(Contest *contest, const Claimant *claimant);
 
-/* Stops @holder, which can yield, for @cause. A restarted job is promised @to, if that has any. */
-void contest_evict(Contest *contest, size_t holder, Cause cause, int64_t for_job, GpuSet to);
+/* Stops holder @index, which can yield, for @cause. A restarted job is promised @to, if any. */
+void contest_evict(Contest *contest, size_t index, Cause cause, int64_t for_job, GpuSet to);
 
 /* Keeps @gpus, and room on the host, for @job. */
 void contest_promise(Contest *contest, const Holder *job, GpuSet gpus);

@@ -32,7 +32,7 @@ static void count_holders(Portions *portions, const Snapshot *snapshot)
 
 static void divide_by_weight(Portions *portions, const Snapshot *snapshot)
 {
-    g_autofree Stake *stakes = g_new(Stake, snapshot->n_users + 1);
+    g_autofree Stake *stakes = g_new0(Stake, snapshot->n_users + 1);
     g_autofree double *dues = g_new0(double, snapshot->n_users + 1);
     double gpus = 0;
 

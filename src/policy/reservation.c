@@ -279,7 +279,7 @@ void reservation_make(Pass *pass, size_t position, GpuSet attainable, bool wants
     if (earlier && (pass->n_claims > 0 || earlier == pass->previous->reservations))
         claim.reservation = *earlier;
 
-    g_autofree Prospect *prospects = g_new(Prospect, pass->snapshot->n_gpus + 1);
+    g_autofree Prospect *prospects = g_new0(Prospect, pass->snapshot->n_gpus + 1);
     Outlook outlook = {.gpus = prospects};
     look_ahead(pass, waiter, wants_quiet ? &(Demand){.n_gpus = count} : waiter->demand, set,
                claim.reservation.since, &outlook);

@@ -59,7 +59,8 @@ class Slurm(Servers):
             f"NodeName={node} Name=shard Count=200\n" for node, (kind, _) in NODES.items()))
         (here / "plugstack.conf").write_text(
             f"required {self.private}/spank-fairslice.so {here}/%n.socket\n" * (hook == "spank"))
-        (here / "prolog").write_text(f"#!/bin/sh\nexec {self.program} slurm prolog {here}/%n.socket\n")
+        (here / "prolog").write_text(
+            f"#!/bin/sh\nexec {self.program} slurm prolog {here}/%n.socket\n")
         (here / "prolog").chmod(0o755)
         settings = {
             "ClusterName": "test", "SlurmctldHost": f"{host}(127.0.0.1)", "SlurmUser": "root",
@@ -76,8 +77,8 @@ class Slurm(Servers):
             **({"TaskProlog": here / "prolog"} if hook == "prolog" else {})}
         (here / "slurm.conf").write_text(
             "".join(f"{key}={value}\n" for key, value in settings.items()) + "".join(
-                f"NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 Port={free_port()} CPUs=16 "
-                f"Gres=gpu:{kind}:2,shard:200 Features={kind},gpumem{gib}g\n"
+                f"NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 Port={free_port()} "
+                f"CPUs=16 Gres=gpu:{kind}:2,shard:200 Features={kind},gpumem{gib}g\n"
                 for node, (kind, gib) in NODES.items())
             + "PartitionName=all Nodes=ALL Default=YES\n")
 

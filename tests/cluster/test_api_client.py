@@ -33,7 +33,8 @@ class Api(BaseHTTPRequestHandler):
 
     def do_GET(self):
         query = {key: value for key, [value] in parse_qs(urlparse(self.path).query).items()}
-        self.server.seen.append({**query, "at": time.monotonic(), "by": self.headers["Authorization"]})
+        self.server.seen.append({**query, "at": time.monotonic(),
+                                 "by": self.headers["Authorization"]})
         bookmark = {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "9"}}}
         self.answer(*(self.server.replies.pop(0) if self.server.replies else (200, bookmark)))
 

@@ -57,7 +57,8 @@ def guests(cluster, node):
 
 def run_as_kubelet(cluster, bound):
     """Runs the pod's command with its environment, where each mount is its path on the host."""
-    node, [container], about = bound["spec"]["nodeName"], bound["spec"]["containers"], bound["metadata"]
+    node, [container] = bound["spec"]["nodeName"], bound["spec"]["containers"]
+    about = bound["metadata"]
     fields = {"metadata.uid": about["uid"], **{
         f"metadata.annotations['{key}']": value for key, value in about["annotations"].items()}}
     env = {entry["name"]: entry.get("value") or fields[entry["valueFrom"]["fieldRef"]["fieldPath"]]
@@ -91,7 +92,8 @@ def test_the_cap_holds_in_each_dialect(cluster, notes, limits, cap_bytes):
     assert job["name"] == "default/filler" and job["gpu_mem_bytes"] == cap_bytes
     assert cap_bytes - 64 * MIB < job["gpu_mem_peak_bytes"] <= cap_bytes
     cluster.stop(process)
-    cluster.api("PATCH", "namespaces/default/pods/filler/status", {"status": {"phase": "Succeeded"}})
+    cluster.api("PATCH", "namespaces/default/pods/filler/status",
+                {"status": {"phase": "Succeeded"}})
     wait_until(lambda: not guests(cluster, node))
 
 

@@ -96,7 +96,8 @@ def test_a_task_prolog_does_the_same_and_submit_becomes_sbatch(prefix):
 
 
 def test_three_users_receive_their_allocation(slurm):
-    speeds = dict(zip(USERS, ({"a100": 1.3, "v100": 1.2, "k80": 1}, {"a100": 4, "v100": 3, "k80": 1},
+    speeds = dict(zip(USERS, ({"a100": 1.3, "v100": 1.2, "k80": 1},
+                              {"a100": 4, "v100": 3, "k80": 1},
                               {"a100": 8, "v100": 4, "k80": 1})))
     (slurm.folder / "tenants.csv").write_text("tenant,a100,v100,k80\n" + "".join(
         f"{user},{','.join(map(str, row.values()))}\n" for user, row in speeds.items()))

@@ -1,4 +1,4 @@
-"""What the tests of moves share: jobs that a test steers call by call, and the emulator's faults."""
+"""What tests of moves share: jobs that a test steers call by call, and the emulator's faults."""
 
 import json
 import select

@@ -7,7 +7,8 @@ import pytest
 
 A = [(1, 2), (1, 3), (1, 4)]
 B = [(1, 2), (1, 5)]
-CLEAN = "tenant,weight,demand,k80,v100\nvision,1,,0.619,4.395\nspeech,2,6,17.1,64.7\nvae,1,,1,1.25\n"
+CLEAN = ("tenant,weight,demand,k80,v100\n"
+         "vision,1,,0.619,4.395\nspeech,2,6,17.1,64.7\nvae,1,,1,1.25\n")
 GPUS = ("--gpus", "k80=8,v100=4")
 
 

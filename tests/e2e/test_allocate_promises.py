@@ -55,7 +55,8 @@ def has_no_envy(problem, gpus):
 
 
 def beats_equal_split(problem, gpus):
-    return all(worth(problem, row, [count * weight / sum(problem.weights) for count in problem.gpus])
+    return all(worth(problem, row,
+                     [count * weight / sum(problem.weights) for count in problem.gpus])
                <= worth(problem, row, gpus[row]) * (1 + SLACK)
                for row, weight in enumerate(problem.weights))
 

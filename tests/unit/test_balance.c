@@ -265,7 +265,7 @@ static void steady_load_comes_to_rest_within_quotas_despite_noise(void **state)
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         g_autoptr(Fluid) fluid = random_machine(random);
         unsigned quota = fluid->quotas[0].max_gpus = count_gpus_of(fluid, 0), n_late = 0;
-        double loads[FLUID_JOBS];
+        double loads[FLUID_JOBS] = {0};
 
         fluid->tuning.methods &= ~METHOD_BIT(METHOD_ROTATE);
         for (unsigned i = 0; i < fluid->n_jobs; i++)

@@ -152,8 +152,8 @@ int main(int argc, char **argv)
     const struct argp_child children[] = {{&SHARE_OPTIONS, 0, NULL, 0}, {0}};
     struct argp argp = {OPTIONS, parse_option, NULL, DOC, children, NULL, NULL};
     Options options = {.texts = {
-                           [TOKEN_FILE] = ACCOUNT_DIR "/token",
-                           [CA_FILE] = ACCOUNT_DIR "/ca.crt",
+                           [TOKEN_FILE] = (ACCOUNT_DIR "/token"),
+                           [CA_FILE] = (ACCOUNT_DIR "/ca.crt"),
                            [HOST_DIR] = "/var/lib/fairslice-host",
                            [WEBHOOK] = "127.0.0.1:8443",
                            [EXTENDER] = "127.0.0.1:8880",
@@ -165,8 +165,8 @@ int main(int argc, char **argv)
     argp_err_exit_status = EXIT_USAGE;
     argp_parse(&argp, argc, argv, 0, NULL, &options);
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGTERM, on_stop_signal);
-    signal(SIGINT, on_stop_signal);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_stop_signal}, NULL);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_stop_signal}, NULL);
     curl_global_init(CURL_GLOBAL_DEFAULT);
 
     int status = run(&options, &error) ? EXIT_SUCCESS : error_report(error);

@@ -236,7 +236,7 @@ static bool take_as_it_is(Options *options, int key, const char *value)
             continue;
         if (PLACES[i].text)
             *PLACES[i].text = value;
-        else
+        if (PLACES[i].flag)
             *PLACES[i].flag = true;
         return true;
     }

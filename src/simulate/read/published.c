@@ -71,7 +71,7 @@ static bool read_swf_row(Source *source, const int *columns, GError **error)
 {
     TableReader *table = source->table;
     const char *first = table_text(table, 0);
-    double field[SWF_FIELDS];
+    double field[SWF_FIELDS] = {0};
 
     if (!*first || first[*first == '"'] == ';')
         return true;

@@ -247,7 +247,7 @@ static bool read_row(SpeedTable *speeds, TableReader *table, const int *columns,
         return table_fail(table, name_column, error, "a row needs a model, GPUs and speeds");
 
     Gang *gang = find_or_add_gang(speeds, name, n_gpus, &cause);
-    if (!gang)
+    if (cause)
         return table_fail(table, name_column, error, "%s", cause->message);
     if (speeds->n_entries == n_entries)
         return table_fail(table, name_column, error, "'%.60s' is listed twice", name);

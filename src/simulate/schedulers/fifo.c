@@ -118,6 +118,9 @@ static bool has_idle_gpu(const World *world)
 
 static void backfill(Fifo *fifo)
 {
+    if (!fifo->waiting.head || !fifo->waiting.head->next || !has_idle_gpu(fifo->world))
+        return;
+
     Promise promise = reserve(fifo, fifo->waiting.head->data);
 
     for (GList *link = fifo->waiting.head->next, *next; link; link = next) {
@@ -148,7 +151,7 @@ static bool decide(void *state, double *again_s, GError **error)
             break;
         start(fifo, fifo->waiting.head, (unsigned)type);
     }
-    if (fifo->backfills && fifo->waiting.length > 1 && has_idle_gpu(fifo->world))
+    if (fifo->backfills)
         backfill(fifo);
     return true;
 }
