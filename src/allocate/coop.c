@@ -170,6 +170,7 @@ static void build(Coop *coop, const EnvyBasis *basis)
     unsigned k = problem->n_types;
     double scale = 0;
 
+    g_assert(k > 0);
     g_clear_pointer(&coop->lp, lp_free);
     coop->lp = lp_new();
     coop->first_pair = k;
