@@ -26,9 +26,11 @@ executable('fairslice-kubernetes',
     'kubernetes/agent.c', 'kubernetes/api.c', 'kubernetes/ask.c', 'kubernetes/extender.c',
     'kubernetes/fleet.c', 'kubernetes/http.c', 'kubernetes/informer.c', 'kubernetes/main.c',
     'kubernetes/packing.c', 'kubernetes/webhook.c',
-    dependencies: [cluster_dep, job_dep, placement_dep, threads_dep,
+    dependencies: [
+        # Asked through pkg-config, a static libevent_openssl would bring a second OpenSSL.
+        cc.find_library('event_openssl', static: get_option('portable')),
+        cluster_dep, job_dep, placement_dep, threads_dep, libevent_dep,
         dependency('libcurl', version: '>= 7.66', include_type: 'system'),
-        dependency('libevent_openssl', include_type: 'system'),
         dependency('openssl', include_type: 'system')],
     install: true,
     install_dir: private_dir,
