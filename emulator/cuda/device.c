@@ -197,6 +197,26 @@ CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice ordinal)
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetByPCIBusId(CUdevice *ordinal, const char *id)
+{
+    ENTER();
+    REQUIRE(ordinal && id, INVALID_VALUE);
+
+    /* The domain, always zero here, comes in any width or not at all. */
+    const char *after_domain = id + strspn(id, "0");
+    char *end;
+    unsigned long bus = strtoul(*after_domain == ':' ? after_domain + 1 : id, &end, 16);
+
+    REQUIRE(*end == ':', INVALID_VALUE);
+    for (int i = 0; i < n_devices; i++) {
+        if (devices[i].pci_bus == bus && strtoul(end + 1, NULL, 16) == 0) {
+            *ordinal = i;
+            return CUDA_SUCCESS;
+        }
+    }
+    return CUDA_ERROR_INVALID_DEVICE;
+}
+
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice ordinal)
 {
     Device *device;

@@ -68,4 +68,5 @@ def test_after_a_move_the_old_index_means_the_new_gpu_in_cuda_and_nvml(job):
     for process in (earlier, later):
         cards = process("nvml_cards()")
         assert [card["uuid"] for card in cards] == uuids(job, [0, 3, 2, 1])
-        assert [card["index"] for card in cards] == [0, 1, 2, 3]
+        # Looked up by UUID, the GPU that the job left still means the job's own.
+        assert [card["index"] for card in cards] == [0, 1, 2, 1]
