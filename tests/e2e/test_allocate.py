@@ -112,8 +112,10 @@ def test_rounds_of_whole_gpus_add_up_to_the_shares_and_a_gang_saves_up(allocate)
     for tenant, gang in zip(result["tenants"], (4, 2, 4, 2, 4)):
         turns = [one.get(tenant["name"], {}) for one in result["rounds"]]
         assert all(list(turn.values()) in ([], [gang]) for turn in turns)
+        # No rounds can serve every share: a and d never fit on the K80s together, and are owed
+        # 80% and 60% of their rounds. An even cut leaves each 5/7.
         assert sum(sum(turn.values()) for turn in turns) / 200 >= \
-            0.85 * sum(tenant["gpus"].values())
+            5 / 7 * sum(tenant["gpus"].values())
 
 
 def test_all_policies_are_compared_and_names_stay_text(allocate):
