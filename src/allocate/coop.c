@@ -170,7 +170,6 @@ static void build(Coop *coop, const EnvyBasis *basis)
     unsigned k = problem->n_types;
     double scale = 0;
 
-    g_assert(k > 0);
     g_clear_pointer(&coop->lp, lp_free);
     coop->lp = lp_new();
     coop->first_pair = k;
@@ -180,13 +179,15 @@ static void build(Coop *coop, const EnvyBasis *basis)
         scale += problem->weights[l] * vector_sum(speeds_of(problem, l), k) / ((double)n * k);
     for (unsigned j = 0; j < k; j++)
         lp_add_row(coop->lp, -INFINITY, problem->gpus[j] / coop->all_gpus * n);
-    for (unsigned i = 0; i < n * k; i++) {
-        double weight = problem->weights[i / k];
-        double most = 2 * problem->gpus[i % k] / (weight * coop->all_gpus);
+    for (unsigned l = 0; l < n; l++) {
+        for (unsigned j = 0; j < k; j++) {
+            double weight = problem->weights[l];
+            double most = 2 * problem->gpus[j] / (weight * coop->all_gpus);
 
-        lp_add_column(coop->lp, weight * problem->speeds[i] / scale,
-                      problem->speeds[i] > 0 ? most : 0);
-        lp_put(coop->lp, i % k, weight * n);
+            lp_add_column(coop->lp, weight * speeds_of(problem, l)[j] / scale,
+                          speeds_of(problem, l)[j] > 0 ? most : 0);
+            lp_put(coop->lp, j, weight * n);
+        }
     }
     if (coop->anchor)
         add_limits(coop);
