@@ -3,6 +3,7 @@
  *
  * The usual launch of a job that is alone counts itself, compares two cached words and jumps to the
  * driver. All the rest is in a function of its own, so that the usual one needs no stack frame.
+ * A route leads to a wrapper only if the driver has that function.
  */
 #include "interpose/driver.h"
 #include "interpose/gate.h"
@@ -24,11 +25,9 @@
                                                                                                    \
     CUresult name parameters                                                                       \
     {                                                                                              \
-        __typeof__(name) *launch = driver.name;                                                    \
-                                                                                                   \
         lane_cache.n_launches++;                                                                   \
-        if (__builtin_expect(launch && lanes_is_usual(stream), true))                              \
-            return launch(UNPACK arguments);                                                       \
+        if (__builtin_expect(lanes_is_usual(stream), true))                                        \
+            return driver.name(UNPACK arguments);                                                  \
         return gated_##name(UNPACK arguments);                                                     \
     }
 
