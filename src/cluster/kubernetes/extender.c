@@ -74,6 +74,21 @@ static json_t *make_binding(Fleet *fleet, const json_t *body, char **path)
                      ANNOTATION_PLACED, pod->placed, "target", "kind", "Node", "name", pod->node);
 }
 
+/* Returns the HTTP status, or 0 if there was no answer. */
+static long send_binding(const Extender *extender, const char *path, const json_t *binding,
+                         GError **error)
+{
+    Api *api = g_async_queue_try_pop(extender->idle_binders);
+
+    if (!api)
+        api = api_new(extender->access);
+    json_decref(api_send(api, "POST", path, API_JSON, binding, error));
+
+    long status = api_status(api);
+    g_async_queue_push(extender->idle_binders, api);
+    return status;
+}
+
 static json_t *bind_pod(const Extender *extender, const json_t *body)
 {
     Fleet *fleet = extender->packer.fleet;
@@ -83,25 +98,30 @@ static json_t *bind_pod(const Extender *extender, const json_t *body)
 
     if (!binding)
         return json_pack("{s:s}", "Error", "fairslice no longer keeps GPUs there for this pod");
-    json_decref(api_send(extender->binder, "POST", path, API_JSON, binding, &error));
 
+    long status = send_binding(extender, path, binding, &error);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
     Pod *pod = g_hash_table_lookup(fleet->pods, JSON_TEXT_AT(body, "PodUID"));
     /* A refusal, such as the conflict with a deletion, is certain. A lost answer is not. */
-    if (pod && !pod->is_bound && api_status(extender->binder) / 100 == 4)
+    if (pod && !pod->is_bound && status / 100 == 4)
         fleet_place(fleet, pod, NULL, NULL);
     else if (pod)
         pod->is_bound |= !error;
     return json_pack("{s:o}", "Error", json_from_bytes(error ? error->message : ""));
 }
 
-json_t *extender_answer(const char *path, json_t *body, void *data)
+static json_t *answer(const char *path, json_t *body, void *data)
 {
     Extender *extender = data;
 
     if (g_str_equal(path, "/filter"))
         return filter(&extender->packer, body);
     return g_str_equal(path, "/bind") ? bind_pod(extender, body) : NULL;
+}
+
+HttpService extender_service(Extender *extender)
+{
+    return (HttpService){answer, extender, .slow_path = "/bind"};
 }
 
 static GPtrArray *list_sleepers(Packer *packer)

@@ -8,11 +8,11 @@
 
 typedef struct {
     Packer packer;
-    Api *binder; /* for the server's thread */
+    const ApiAccess *access;
+    GAsyncQueue *idle_binders; /* of Api */
 } Extender;
 
-/* Its data is an Extender. */
-HttpFunc extender_answer;
+HttpService extender_service(Extender *extender);
 
 /* Has the scheduler try again the pods that it was refused and that can now start. */
 void extender_wake_pods(Extender *extender, Api *api);

@@ -7,6 +7,8 @@
 #include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "cluster/kubernetes/api.h"
 #include "util/error.h"
@@ -17,6 +19,7 @@
 #define MAX_HEADER_BYTES (64 * KIB)
 /* Longer than Go's clients keep an idle connection, or they would race with its closing. */
 #define IDLE_S 120
+#define N_WORKERS 8
 
 static const struct timeval STOP_CHECK_INTERVAL = {.tv_usec = 100000};
 
@@ -25,23 +28,23 @@ struct HttpServer {
     struct evhttp *http;
     SSL_CTX *tls;
     GThread *thread;
-    HttpFunc *on_post;
-    void *data;
+    HttpService service;
+    GThreadPool *workers;
+    GAsyncQueue *answered; /* Exchanges, from the workers */
+    int bell;              /* an eventfd, which they ring for each */
+    struct event *on_bell;
 };
 
-static void on_request(struct evhttp_request *request, void *data)
-{
-    const HttpServer *server = data;
-    struct evbuffer *input = evhttp_request_get_input_buffer(request);
-    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-    const char *bytes = (const char *)evbuffer_pullup(input, -1);
-    g_autoptr(json_t) body = json_loadb(bytes ? bytes : "", evbuffer_get_length(input), 0, NULL);
-    g_autoptr(json_t) reply = g_strcmp0(path, "/healthz") == 0 ? json_object()
-                              : body && path ? server->on_post(path, body, server->data)
-                                             : NULL;
+typedef struct {
+    struct evhttp_request *request;
+    json_t *body;
+    json_t *reply;
+} Exchange;
 
+static void send_reply(struct evhttp_request *request, const json_t *reply, int status_if_none)
+{
     if (!reply) {
-        evhttp_send_error(request, body ? HTTP_NOTFOUND : HTTP_BADREQUEST, NULL);
+        evhttp_send_error(request, status_if_none, NULL);
         return;
     }
 
@@ -49,6 +52,55 @@ static void on_request(struct evhttp_request *request, void *data)
     evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", API_JSON);
     evbuffer_add(evhttp_request_get_output_buffer(request), text, strlen(text));
     evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+}
+
+/* On a worker's thread, which must not touch the request. */
+static void answer_slowly(void *item, void *data)
+{
+    const HttpServer *server = data;
+    Exchange *exchange = item;
+
+    exchange->reply =
+        server->service.on_post(server->service.slow_path, exchange->body, server->service.data);
+    g_async_queue_push(server->answered, exchange);
+    eventfd_write(server->bell, 1);
+}
+
+/* libevent keeps a request until it is answered, even if its client has gone. */
+static void on_answered(evutil_socket_t bell, G_GNUC_UNUSED short what, void *data)
+{
+    const HttpServer *server = data;
+
+    eventfd_read(bell, &(eventfd_t){0});
+    for (Exchange *exchange; (exchange = g_async_queue_try_pop(server->answered));) {
+        send_reply(exchange->request, exchange->reply, HTTP_NOTFOUND);
+        json_decref(exchange->body);
+        json_decref(exchange->reply);
+        g_free(exchange);
+    }
+}
+
+static void on_request(struct evhttp_request *request, void *data)
+{
+    const HttpServer *server = data;
+    const HttpService *service = &server->service;
+    struct evbuffer *input = evhttp_request_get_input_buffer(request);
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    const char *bytes = (const char *)evbuffer_pullup(input, -1);
+    g_autoptr(json_t) body = json_loadb(bytes ? bytes : "", evbuffer_get_length(input), 0, NULL);
+
+    if (body && path && g_strcmp0(path, service->slow_path) == 0) {
+        Exchange *exchange = g_new(Exchange, 1);
+
+        *exchange = (Exchange){.request = request, .body = g_steal_pointer(&body)};
+        g_thread_pool_push(server->workers, exchange, NULL);
+        return;
+    }
+
+    g_autoptr(json_t) reply = g_strcmp0(path, "/healthz") == 0 ? json_object()
+                              : body && path ? service->on_post(path, body, service->data)
+                                             : NULL;
+    send_reply(request, reply, body ? HTTP_NOTFOUND : HTTP_BADREQUEST);
 }
 
 static struct bufferevent *wrap_in_tls(struct event_base *base, void *tls)
@@ -100,11 +152,19 @@ static void *serve(void *data)
 }
 
 HttpServer *http_server_start(const char *address, const char *cert_path, const char *key_path,
-                              HttpFunc *on_post, void *data, GError **error)
+                              HttpService service, GError **error)
 {
     g_autoptr(HttpServer) server = g_new(HttpServer, 1);
 
-    *server = (HttpServer){.base = event_base_new(), .on_post = on_post, .data = data};
+    *server =
+        (HttpServer){.base = event_base_new(),
+                     .service = service,
+                     .workers = g_thread_pool_new(answer_slowly, server, N_WORKERS, false, NULL),
+                     .answered = g_async_queue_new(),
+                     .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    server->on_bell =
+        event_new(server->base, server->bell, EV_READ | EV_PERSIST, on_answered, server);
+    event_add(server->on_bell, NULL);
     server->http = evhttp_new(server->base);
     evhttp_set_max_body_size(server->http, MAX_BODY_BYTES);
     evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
@@ -121,6 +181,11 @@ void http_server_free(HttpServer *server)
 {
     api_stop_all();
     g_clear_pointer(&server->thread, g_thread_join);
+    g_thread_pool_free(server->workers, false, true);
+    on_answered(server->bell, EV_READ, server);
+    event_free(server->on_bell);
+    close(server->bell);
+    g_async_queue_unref(server->answered);
     evhttp_free(server->http);
     event_base_free(server->base);
     SSL_CTX_free(server->tls);

@@ -6,10 +6,17 @@
 /* Returns the reply, which the server frees, or NULL for an unknown @path. */
 typedef json_t *HttpFunc(const char *path, json_t *body, void *data);
 
+typedef struct {
+    HttpFunc *on_post;
+    void *data;
+    const char
+        *slow_path; /* if any: answered on several other threads, so that it delays nothing */
+} HttpService;
+
 typedef struct HttpServer HttpServer;
 
 /* @address is HOST:PORT. It speaks TLS if it has a @cert_path. It stops after api_stop_all(). */
 HttpServer *http_server_start(const char *address, const char *cert_path, const char *key_path,
-                              HttpFunc *on_post, void *data, GError **error);
+                              HttpService service, GError **error);
 void http_server_free(HttpServer *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpServer, http_server_free)

@@ -82,11 +82,13 @@ static bool serve(const Options *options, const ApiAccess *access, Extender *ext
     const char *const *texts = options->texts;
     Fleet *fleet = extender->packer.fleet;
     Webhook webhook = {fleet, texts[SCHEDULER_NAME], texts[HOST_DIR], texts[RUNTIME_CLASS]};
-    g_autoptr(HttpServer) admission = http_server_start(
-        texts[WEBHOOK], texts[TLS_CERT], texts[TLS_KEY], webhook_answer, &webhook, error);
+    g_autoptr(HttpServer) admission =
+        http_server_start(texts[WEBHOOK], texts[TLS_CERT], texts[TLS_KEY],
+                          (HttpService){.on_post = webhook_answer, .data = &webhook}, error);
     g_autoptr(HttpServer) scheduling =
-        admission ? http_server_start(texts[EXTENDER], NULL, NULL, extender_answer, extender, error)
-                  : NULL;
+        admission
+            ? http_server_start(texts[EXTENDER], NULL, NULL, extender_service(extender), error)
+            : NULL;
 
     if (!scheduling)
         return false;
@@ -112,9 +114,9 @@ static bool control(const Options *options, const ApiAccess *access, GError **er
 
     g_autoptr(FairRound) round =
         fair_round_new(options->shares.policy, options->shares.round_s, tenants, NULL);
-    g_autoptr(Api) binder = api_new(access);
+    g_autoptr(GAsyncQueue) binders = g_async_queue_new_full((GDestroyNotify)api_free);
     Fleet fleet;
-    Extender extender = {{.fleet = &fleet, .round = round}, binder};
+    Extender extender = {{.fleet = &fleet, .round = round}, access, binders};
     fleet_init(&fleet);
 
     bool has_served = serve(options, access, &extender, error);
