@@ -16,7 +16,7 @@ from allocate_cases import ALLOCATE_CASES
 from cases import CASES as SHARING_CASES
 from claim_cases import CLAIM_CASES
 from cluster_cases import CLUSTER_CASES
-from figures import FIGURE_HEADINGS, Figure, describe_gpus, describe_host, table
+from figures import FIGURE_HEADINGS, Figure, describe_gpus, describe_host, processor_ticks, table
 from loads import Window
 from model_cases import MODEL_CASES
 from move_cases import MOVE_CASES, MoveCase
@@ -43,6 +43,7 @@ GROUPS: Dict[str, Mapping[str, AnyCase]] = {
     "cluster": CLUSTER_CASES,
 }
 CASES = {name: case for group in GROUPS.values() for name, case in group.items()}
+MAX_STOLEN_PERCENT = 10
 
 
 def list_group(group: str) -> str:
@@ -81,6 +82,7 @@ def run_case(name: str, rig: Rig, window: Window, rows: List[List[str]]) -> Json
     case = CASES[name]
     result: Json = {"case": name, "title": case.title, "figures": []}
     print(f"{name}: {case.title}", file=sys.stderr)
+    ticks_before = processor_ticks()
     try:
         for i, figure in enumerate(case.run(rig, window)):
             result["figures"].append(dataclasses.asdict(figure))
@@ -92,6 +94,11 @@ def run_case(name: str, rig: Rig, window: Window, rows: List[List[str]]) -> Json
         result["error"] = str(failure)
         print(f"{name}: {failure}", file=sys.stderr)
         rows.append([case.title, "could not be measured", "", "", "", "FAILED"])
+    stolen, used = (now - before for now, before in zip(processor_ticks(), ticks_before))
+    result["stolen_percent"] = round(100 * stolen / max(stolen + used, 1), 1)
+    if result["stolen_percent"] > MAX_STOLEN_PERCENT:
+        print(f"{name}: the hypervisor withheld {result['stolen_percent']}% of the processor time "
+              "that was wanted, so its timings are poor", file=sys.stderr)
     return result
 
 

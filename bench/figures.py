@@ -4,7 +4,7 @@ import os
 import platform
 from dataclasses import dataclass
 from pathlib import Path
-from typing import List, Optional, Sequence
+from typing import List, Optional, Sequence, Tuple
 
 from rig import Rig
 
@@ -46,6 +46,13 @@ def describe_host() -> str:
               if line.startswith("model name")]
     return (f"{len(os.sched_getaffinity(0))} cores of {models[0] if models else platform.machine()}"
             f", Linux {platform.release()}")
+
+
+def processor_ticks() -> Tuple[int, int]:
+    """Returns the processor time that a hypervisor has withheld, and the time that was used."""
+    user, nice, system, _, _, irq, softirq, steal = map(
+        int, Path("/proc/stat").read_text().split()[1:9])
+    return steal, user + nice + system + irq + softirq
 
 
 def describe_gpus(rig: Rig) -> str:
