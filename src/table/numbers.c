@@ -66,6 +66,8 @@ static NumberResult find_decimal(char *digits, char *end, NumberStyle *style, ch
         if (*last == ',' && style->is_comma_separated && style->has_decimal_point &&
             !style->has_decimal_comma)
             return NUMBER_READ;
+        if (*last == '.' && style->doubts_points && !style->has_decimal_point)
+            return NUMBER_AMBIGUOUS;
         *decimal = last;
         return (*last == ',') == is_comma_file ? NUMBER_READ : NUMBER_AMBIGUOUS;
     }

@@ -8,6 +8,7 @@ typedef struct {
     bool has_decimal_point;
     bool has_decimal_comma;
     bool is_comma_separated;
+    bool doubts_points; /* 1.234 is a decimal only if another number shows a decimal point */
 } NumberStyle;
 
 typedef enum {

@@ -98,6 +98,11 @@ void table_set_separator(TableReader *reader, char separator, bool has_quotes)
     learn_number_style(reader);
 }
 
+void table_expect_thousands(TableReader *reader)
+{
+    reader->style.doubts_points = reader->cells.separator == ';';
+}
+
 void table_ignore_quotes(TableReader *reader)
 {
     reader->cells.has_quotes = false;
@@ -221,6 +226,8 @@ static bool is_comment(const TableReader *reader)
 {
     const char *first = table_text(reader, 0);
 
+    if (reader->cells.n_filled == 1 && g_str_has_prefix(first, "```"))
+        return true;
     return first[0] == '#' && (first[1] == ' ' || first[1] == '#' || reader->cells.n_filled == 1 ||
                                reader->headings->len == 0);
 }
@@ -255,6 +262,14 @@ bool table_next(TableReader *reader, GError **error)
                           "quotation marks",
                           n_columns, text_plural(n_columns), reader->cells.separator);
     return true;
+}
+
+bool table_says_total(const TableReader *reader, int column)
+{
+    const char *text = table_text(reader, column);
+
+    return *text && strchr("gGsStT", *text) &&
+           g_regex_match_simple("^((grand |sub)?totals?|sum):?$", text, G_REGEX_CASELESS, 0);
 }
 
 uint64_t table_row(const TableReader *reader)

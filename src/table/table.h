@@ -72,6 +72,12 @@ unsigned table_n_cells(const TableReader *reader);
 /* The cell as valid UTF-8, trimmed, until the next row; "" if the row or table lacks @column. */
 const char *table_text(const TableReader *reader, int column);
 
+/* Whether the cell is a word that spreadsheets put before a row of sums. */
+bool table_says_total(const TableReader *reader, int column);
+
+/* For numbers that are often large: between semicolons, 1.200 is then not taken for a decimal. */
+void table_expect_thousands(TableReader *reader);
+
 /*
  * Reads a finite number, with a sign, an exponent or grouped thousands if it has them. An empty
  * cell gives @if_blank, or an error if that is NAN. Where 1,234 could be either, the other numbers

@@ -141,7 +141,8 @@ def test_a_table_as_a_spreadsheet_saves_it_reads_the_same(allocate, saved):
     ("v100", "v1000", ["column 5", "v1000"]),
     ("vae,1", "vae,0", ["row 4", "column 2"]),
     ("vae,1,,1,1.25\n", "".join(f"u{i},1,,1,2\n" for i in range(20000)), ["20000"]),
-], ids=range(6))
+    ("vae", "Total", ["row 4", "sums"]),
+], ids=range(7))
 def test_a_bad_table_is_refused_with_the_place(allocate, old, new, words):
     message = allocate(CLEAN.replace(old, new), *GPUS, status=2).replace("20,000", "20000")
     assert all(word in message for word in words), message

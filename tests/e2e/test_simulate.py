@@ -60,7 +60,8 @@ def test_fifo_and_easy_match_a_case_worked_by_hand(sandbox, simulate):
     "Last month\n\n" + NATIVE.replace("submit_s", "SUBMIT_S").replace(",", "\t"),
     "\n".join(",".join(line.split(",")[::-1]) for line in NATIVE.splitlines()),
     "\n".join(NATIVE.splitlines()[:1] + NATIVE.splitlines()[:0:-1]),
-], ids=range(5))
+    f"```csv\n{NATIVE}```\n",
+], ids=range(6))
 def test_a_trace_as_people_save_it_reads_the_same(simulate, saved):
     assert figures(simulate(saved)) == figures(simulate(NATIVE))
 
@@ -77,6 +78,8 @@ def test_sacct_counts_each_jobs_gpus_once_and_skips_the_rest(sandbox, simulate, 
 def test_what_is_ambiguous_or_wrong_is_refused_with_the_cause(simulate):
     assert "sacct --allusers" in simulate(SACCT.partition("\n")[2], status=2)
     assert "row 3, column 2" in simulate(NATIVE.replace("50.5", "soon"), status=2)
+    assert "thousands" in simulate("submit_s;duration_s;gpus\n0;1.200;1\n", status=2)
+    assert simulate("submit_s;duration_s;gpus\n0.5;1.250;1\n")[0]["makespan_s"] == 1.25
     dated = "submit_s,duration_s,gpus\n01/02/2024 08:00,10,1\n02/02/2024 08:00,10,1\n"
     assert "--dates dmy" in simulate(dated, status=2)
     assert simulate(dated, "--dates", "dmy")[0]["makespan_s"] == 86410

@@ -227,6 +227,11 @@ static bool read_row(Reading *reading, GError **error)
             return table_fail(reading->table, column, error, "this column has no heading");
     }
 
+    if (sheet->rows->len > 1 && table_says_total(reading->table, reading->fields[FIELD_TENANT]))
+        return table_fail(
+            reading->table, reading->fields[FIELD_TENANT], error,
+            "this looks like a row of sums; delete it, or if it is a tenant, put it first");
+
     Tenant *tenant = read_tenant(reading, error);
     if (!tenant || !read_weight(reading, tenant, error) ||
         !read_demand(reading, &row.gang, error) || !read_speeds(reading, row.gang, error))

@@ -23,8 +23,7 @@ static const char *const HEADINGS[] = {
 static bool is_total(const Source *source, const Row *row)
 {
     return source->n_rows > 1 && row->n_gpus >= source->n_gpus &&
-           g_regex_match_simple("^((grand |sub)?totals?|sum):?$", table_text(source->table, 0),
-                                G_REGEX_CASELESS, 0);
+           table_says_total(source->table, 0);
 }
 
 bool source_add(Source *source, const Row *row, GError **error)
