@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "daemon/job_moves.h"
 #include "daemon/queue.h"
 #include "daemon/runner.h"
 #include "util/clock.h"
@@ -238,8 +239,11 @@ void census_take(Daemon *daemon)
                                 GINT_TO_POINTER(g_array_index(job->guest->anchors, Anchor, j).pid),
                                 job);
         runner_read_usage(job);
-        for (unsigned j = 0; j < job->n_grants; j++)
+        for (unsigned j = 0; j < job->n_grants; j++) {
             job->grants[j].driver_bytes = 0;
+            if (job->moves.trip && job->moves.trip->target)
+                job->moves.trip->target[j].driver_bytes = 0;
+        }
         if (should_save && job->n_grants > 0)
             queue_save_later(daemon->queue, job);
     }

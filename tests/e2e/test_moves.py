@@ -124,6 +124,18 @@ def test_a_migrated_job_and_its_later_children_see_only_their_present_gpu(sandbo
     assert not [warning for warning in now["warnings"] if "refused at the cap" not in warning]
 
 
+def test_a_migration_leaves_the_peak_of_memory_as_it_was(sandbox):
+    stage, fs = Stage(sandbox, "v100:2"), sandbox
+    job, puppet = stage.submit("--gpu-mem", "8G")
+    puppet(f"cuda.make('cuMemAlloc_v2', {4096 * MIB})")
+    peak = wait_until(lambda: (now := stage.job(job)["gpu_mem_peak_bytes"]) > 4096 * MIB and now)
+
+    for there in (1, 0):
+        fs.cli("migrate", job, "--to", there)
+        stage.expect_on(job, puppet, there)
+    assert stage.job(job)["gpu_mem_peak_bytes"] == pytest.approx(peak, rel=0.02)
+
+
 def test_ranks_that_each_chose_a_gpu_move_together(sandbox):
     stage, fs = Stage(sandbox, "v100:4"), sandbox
     job, launcher = stage.submit("-G", "2", "--gpu-mem", "2G", first="0")
