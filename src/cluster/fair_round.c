@@ -1,5 +1,9 @@
 #include "cluster/fair_round.h"
 
+#include "table/table.h"
+#include "util/error.h"
+#include "util/text.h"
+
 /* In rounds of all the type's GPUs, so that old debts do not rule for ever. */
 #define MAX_DUE 2
 
@@ -9,6 +13,7 @@ struct FairRound {
     const Tenants *tenants;
     AllocateWarm *warm;
     json_t *books;
+    bool has_checked_columns;
 };
 
 int supply_find(const Supply *supply, const char *name)
@@ -38,8 +43,12 @@ FairRound *fair_round_new(AllocatePolicy policy, double round_s, const Tenants *
 {
     FairRound *round = g_new(FairRound, 1);
 
-    *round = (FairRound){policy, round_s, tenants, allocate_warm_new(),
-                         json_is_object(books) ? json_deep_copy(books) : json_object()};
+    *round = (FairRound){policy,
+                         round_s,
+                         tenants,
+                         allocate_warm_new(),
+                         json_is_object(books) ? json_deep_copy(books) : json_object(),
+                         false};
     return round;
 }
 
@@ -136,6 +145,25 @@ static void assign(FairRound *round, const Supply *supply, const SharesInput *in
     }
 }
 
+/* Only a warning, since the nodes of a type may all be down or yet to come. */
+static void check_columns(FairRound *round, const Supply *supply)
+{
+    const char *heading;
+
+    for (unsigned i = 0; (heading = tenants_type(round->tenants, i)); i++) {
+        g_autofree char *shown = text_safe(heading);
+        bool is_known = false;
+
+        for (unsigned type = 0; type < supply->n_types; type++)
+            is_known |= table_same_heading(heading, supply->names[type]);
+        if (!is_known)
+            say("the tenants' column '%s' has no effect: it is not tenant, job_type, weight or a "
+                "type of GPU in the cluster",
+                shown);
+    }
+    round->has_checked_columns = true;
+}
+
 bool fair_round_decide(FairRound *round, const Supply *supply, Bid *bids, unsigned n_bids,
                        double elapsed_s, GError **error)
 {
@@ -162,6 +190,9 @@ bool fair_round_decide(FairRound *round, const Supply *supply, Bid *bids, unsign
         jobs[i] = (SharesJob){GPOINTER_TO_UINT(g_hash_table_lookup(numbers, bid->tenant)),
                               bid->gpus, &speeds[i * n_types], bid->type, bid->is_pinned};
     }
+
+    if (!round->has_checked_columns && supply->n_types > 0)
+        check_columns(round, supply);
 
     SharesInput input = {round->policy, supply->n_types, names->len, n_bids,
                          supply->gpus,  users,           jobs};

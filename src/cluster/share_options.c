@@ -22,7 +22,7 @@ double share_options_time(const struct argp_state *state, const char *text)
     double seconds = 0;
 
     if (number_parse(text, &seconds) || !duration_parse(text, &seconds, NULL) || seconds <= 0)
-        argp_error(state, "give a time above 0 with a unit, such as 30s or 5m");
+        argp_error(state, "'%s' is not a time above 0 with a unit, such as 30s or 5m", text);
     return seconds;
 }
 

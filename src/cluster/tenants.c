@@ -88,6 +88,19 @@ void tenants_free(Tenants *tenants)
     g_free(tenants);
 }
 
+const char *tenants_type(const Tenants *tenants, unsigned i)
+{
+    for (unsigned column = 0; column < tenants->headings->len; column++) {
+        const char *heading = tenants->headings->pdata[column];
+
+        if (*heading && !table_same_heading(heading, "tenant") &&
+            !table_same_heading(heading, "job_type") && !table_same_heading(heading, "weight") &&
+            i-- == 0)
+            return heading;
+    }
+    return NULL;
+}
+
 double tenants_weight(const Tenants *tenants, const char *tenant)
 {
     const double *weight = g_hash_table_lookup(tenants->weights, tenant);

@@ -10,6 +10,9 @@ Tenants *tenants_load(const char *path, GError **error);
 void tenants_free(Tenants *tenants);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tenants, tenants_free)
 
+/* Returns the heading of the @i-th column of speeds, or NULL past the last. */
+const char *tenants_type(const Tenants *tenants, unsigned i);
+
 double tenants_weight(const Tenants *tenants, const char *tenant);
 
 /*

@@ -148,6 +148,10 @@ def test_no_job_is_lost_or_left_held_however_the_controller_ends(slurm):
     plan = slurm.run("fairslice", "slurm", "--dry-run", "--state-dir=ledger").stdout
     assert f"# {USERS[1]} is owed 1.00 k80" in plan and "scontrol hold" in plan
     assert held(slurm) == {own_hold} and not (slurm.folder / "ledger").exists()
+    (slurm.folder / "typo.csv").write_text(f"tenant,wieght,K80\n{USERS[0]},2,1\n")
+    warnings = slurm.run("fairslice", "slurm", "--dry-run", "--state-dir=ledger",
+                         "--tenants=typo.csv").stderr
+    assert "'wieght' has no effect" in warnings and "K80" not in warnings
 
     controller = slurm.control("--round=1s")
     wait_until(lambda: any(mark["signalled_at"] for mark in json.loads(

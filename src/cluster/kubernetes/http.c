@@ -112,6 +112,10 @@ static struct bufferevent *wrap_in_tls(struct event_base *base, void *tls)
 static bool set_up_tls(HttpServer *server, const char *cert_path, const char *key_path,
                        GError **error)
 {
+    if (access(cert_path, R_OK) < 0)
+        return fail_errno(error, "cannot read %s", cert_path);
+    if (access(key_path, R_OK) < 0)
+        return fail_errno(error, "cannot read %s", key_path);
     server->tls = SSL_CTX_new(TLS_server_method());
     if (!server->tls || SSL_CTX_set_min_proto_version(server->tls, TLS1_2_VERSION) != 1 ||
         SSL_CTX_use_certificate_chain_file(server->tls, cert_path) != 1 ||

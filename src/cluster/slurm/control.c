@@ -88,7 +88,8 @@ static bool let_go(Steering *steering, bool is_dry_run, GError **error)
             break;
         }
     }
-    g_prefix_error(error, "jobs may still be held, so run 'fairslice slurm --release': ");
+    g_prefix_error(
+        error, "jobs may still be held, so run 'fairslice slurm --release' once this is mended: ");
     return false;
 }
 
