@@ -118,6 +118,11 @@ def test_rounds_of_whole_gpus_add_up_to_the_shares_and_a_gang_saves_up(allocate)
             5 / 7 * sum(tenant["gpus"].values())
 
 
+def test_a_tenant_that_can_use_no_gpu_is_named(allocate):
+    text = allocate("tenant,gang,k80,v100\nwide,16,1,3\nnarrow,1,1,2\n", "--gpus", "k80=8,v100=4")
+    assert "wide can use no GPU" in text and "narrow can" not in text
+
+
 def test_all_policies_are_compared_and_names_stay_text(allocate):
     text = allocate(CLEAN.replace("vae", "\x1b[2Jvae"), *GPUS, "--policy", "all")
     assert "oef-noncoop: Envy-free: NO; vision envies speech" in text and "\x1b" not in text

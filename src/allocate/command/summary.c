@@ -140,6 +140,19 @@ static void print_rounds(const Supply *supply, const json_t *rounds)
     table_print(table);
 }
 
+static void print_shut_out(const json_t *tenants)
+{
+    for (size_t i = 0; i < json_array_size(tenants); i++) {
+        const json_t *tenant = json_array_get(tenants, i);
+        g_autofree char *name = text_safe(json_get_string(tenant, "name"));
+
+        if (json_get_number(tenant, "equal_split") == 0)
+            printf("%s can use no GPU: its demand is 0, or no type that it has a speed for holds "
+                   "its gang.\n",
+                   name);
+    }
+}
+
 void summary_print(const Supply *supply, const json_t *result)
 {
     const json_t *tenants = json_object_get(result, "tenants");
@@ -159,6 +172,7 @@ void summary_print(const Supply *supply, const json_t *result)
            json_get_string(result, "policy"));
     for (size_t check = 0; check < G_N_ELEMENTS(CHECKS); check++)
         print_check(audit, check);
+    print_shut_out(tenants);
     if (json_has(result, "rounds"))
         print_rounds(supply, json_object_get(result, "rounds"));
 }
