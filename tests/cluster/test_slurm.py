@@ -132,6 +132,8 @@ def test_a_restartable_job_changes_type_and_keeps_its_checksum(slurm):
     wait_until(lambda: "loss" in slurm.output(job))
     (slurm.folder / "tenants.csv").write_text(f"tenant,a100,v100,k80\n{USERS[0]},5,2,1\n")
     slurm.run("scancel", *blockers)
+    # While the A100s are still taken, the V100s are rightly the best place.
+    wait_until(lambda: list(slurm.jobs()) == [job])
     slurm.control("--round=1s", "--grace=20s", "--tenants=tenants.csv")
     wait_until(lambda: "checksum" in slurm.output(job))
     text = slurm.output(job)
