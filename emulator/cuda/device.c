@@ -202,10 +202,8 @@ CUresult cuDeviceGetByPCIBusId(CUdevice *ordinal, const char *id)
     ENTER();
     REQUIRE(ordinal && id, INVALID_VALUE);
 
-    /* The domain, always zero here, comes in any width or not at all. */
-    const char *after_domain = id + strspn(id, "0");
     char *end;
-    unsigned long bus = strtoul(*after_domain == ':' ? after_domain + 1 : id, &end, 16);
+    unsigned long bus = strtoul(machine_pci_skip_domain(id), &end, 16);
 
     REQUIRE(*end == ':', INVALID_VALUE);
     for (int i = 0; i < n_devices; i++) {

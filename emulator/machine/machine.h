@@ -10,6 +10,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/types.h>
 
 #include "machine/model.h"
@@ -182,6 +183,15 @@ static inline const DriverRelease *machine_driver(const Machine *machine)
 static inline unsigned machine_pci_bus(unsigned gpu)
 {
     return 0x10 + gpu;
+}
+
+/* Returns a PCI address from its bus on. The domain, always zero, comes in any width or not at all.
+ */
+static inline const char *machine_pci_skip_domain(const char *id)
+{
+    const char *after_domain = id + strspn(id, "0");
+
+    return *after_domain == ':' ? after_domain + 1 : id;
 }
 
 /* Returns false unless @fd is a whole state file of this version. */

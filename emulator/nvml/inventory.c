@@ -141,9 +141,7 @@ nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *id, nvmlDevice_t *devi
 {
     CHECK(devices, id);
 
-    /* The domain, always zero here, comes in any width or not at all. */
-    const char *after_domain = id + strspn(id, "0");
-    const char *bus = *after_domain == ':' ? after_domain + 1 : id;
+    const char *bus = machine_pci_skip_domain(id);
 
     for (unsigned i = 0; i < machine.header.n_gpus; i++) {
         char text[16];

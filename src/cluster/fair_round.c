@@ -43,12 +43,13 @@ FairRound *fair_round_new(AllocatePolicy policy, double round_s, const Tenants *
 {
     FairRound *round = g_new(FairRound, 1);
 
-    *round = (FairRound){policy,
-                         round_s,
-                         tenants,
-                         allocate_warm_new(),
-                         json_is_object(books) ? json_deep_copy(books) : json_object(),
-                         false};
+    *round = (FairRound){
+        .policy = policy,
+        .round_s = round_s,
+        .tenants = tenants,
+        .warm = allocate_warm_new(),
+        .books = json_is_object(books) ? json_deep_copy(books) : json_object(),
+    };
     return round;
 }
 

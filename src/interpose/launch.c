@@ -102,8 +102,7 @@ CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsi
         __typeof__(name) *launch = driver.name;                                                    \
                                                                                                    \
         lane_cache.n_launches++;                                                                   \
-        if (!launch || graphs_n_allocating > 0 ||                                                  \
-            !lanes_is_usual(stream_named(stream, default_stream)))                                 \
+        if (graphs_n_allocating > 0 || !lanes_is_usual(stream_named(stream, default_stream)))      \
             launch = gated_##name;                                                                 \
         return launch(graph, stream);                                                              \
     }

@@ -268,6 +268,7 @@ bool table_says_total(const TableReader *reader, int column)
 {
     const char *text = table_text(reader, column);
 
+    /* The first letter spares most rows the compiling of the pattern. */
     return *text && strchr("gGsStT", *text) &&
            g_regex_match_simple("^((grand |sub)?totals?|sum):?$", text, G_REGEX_CASELESS, 0);
 }

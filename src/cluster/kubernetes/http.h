@@ -9,8 +9,8 @@ typedef json_t *HttpFunc(const char *path, json_t *body, void *data);
 typedef struct {
     HttpFunc *on_post;
     void *data;
-    const char
-        *slow_path; /* if any: answered on several other threads, so that it delays nothing */
+    /* If any: it is answered on several other threads, so that it delays nothing. */
+    const char *slow_path;
 } HttpService;
 
 typedef struct HttpServer HttpServer;
