@@ -49,10 +49,15 @@ executable('fairslice-daemon', 'main.c',
     install_dir: private_dir,
     install_rpath: private_rpath)
 
+keeper_dep = declare_dependency(
+    link_with: static_library('keeper',
+        'keeper/console.c', 'keeper/logs.c', 'keeper/processes.c', 'keeper/program.c',
+        dependencies: proc_dep),
+    dependencies: proc_dep)
+
 # It needs libc alone, and a search path would slow every job's start.
-executable('fairslice-keeper',
-    'keeper/console.c', 'keeper/logs.c', 'keeper/main.c', 'keeper/processes.c', 'keeper/program.c',
-    dependencies: proc_dep,
+executable('fairslice-keeper', 'keeper/main.c',
+    dependencies: keeper_dep,
     install: true,
     install_dir: private_dir)
 

@@ -1,13 +1,11 @@
-listener_dep = declare_dependency(
-    link_with: static_library('listener', 'listener.c', dependencies: [util_dep, libevent_dep]),
+web_dep = declare_dependency(
+    link_with: static_library('web', 'exposition.c', 'guard.c', 'listener.c', 'site.c',
+        dependencies: [util_dep, libevent_dep]),
     dependencies: [client_dep, libevent_dep])
 
-foreach name, sources : {
-    'fairslice-web': ['web.c', 'site.c', 'guard.c'],
-    'fairslice-metrics': ['metrics.c', 'exposition.c'],
-}
-    executable(name, sources,
-        dependencies: listener_dep,
+foreach name : ['metrics', 'web']
+    executable('fairslice-' + name, name + '.c',
+        dependencies: web_dep,
         install: true,
         install_dir: private_dir,
         install_rpath: private_rpath)

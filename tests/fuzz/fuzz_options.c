@@ -1,10 +1,9 @@
 /* What users type: values, command lines and scripts, and the parts of a submission. */
-#include <setjmp.h>
-
 #include "allocate/command/gpus_option.h"
 #include "cli/commands.h"
 #include "cli/image.h"
 #include "cli/script.h"
+#include "command.h"
 #include "daemon/launch.h"
 #include "harness.h"
 #include "job/dependency.h"
@@ -153,70 +152,18 @@ static void read_script(const char *text, size_t size)
                   &error);
 }
 
-/*
- * A command is left, by a jump, as soon as it has read its arguments or has refused them. So it
- * does nothing, and what it had allocated is lost. The linker sends these calls here.
- */
-static jmp_buf leaving;
-static bool is_in_command;
-
-__attribute__((weak)) void __lsan_disable(void), __lsan_enable(void);
-__typeof__(argp_parse) __real_argp_parse, __wrap_argp_parse;
-__typeof__(argp_error) __wrap_argp_error;
-__typeof__(exit) __real_exit, __wrap_exit;
-
-error_t __wrap_argp_parse(const struct argp *argp, int argc, char **argv, unsigned flags,
-                          int *index, void *input)
-{
-    __real_argp_parse(argp, argc, argv, flags | ARGP_SILENT, index, input);
-    longjmp(leaving, 1);
-}
-
-void __wrap_argp_error(const struct argp_state *state, const char *format, ...)
-{
-    longjmp(leaving, 1);
-}
-
-void __wrap_exit(int status)
-{
-    if (!is_in_command)
-        __real_exit(status);
-    g_assert_cmpint(status, ==, EXIT_USAGE);
-    longjmp(leaving, 1);
-}
-
-static void try_command(Command *command, char **argv)
-{
-    if (__lsan_disable)
-        __lsan_disable();
-    is_in_command = true;
-    if (setjmp(leaving) == 0) {
-        command((int)g_strv_length(argv), argv);
-        g_assert_not_reached();
-    }
-    is_in_command = false;
-    if (__lsan_enable)
-        __lsan_enable();
-}
-
-/* One word to a line, starting with the command. The other commands share these ones' parsers. */
+/* The other commands share these ones' parsers. */
 static void read_command_line(const char *text, size_t size)
 {
-    static const struct {
-        const char *name;
-        Command *command;
-    } COMMANDS[] = {
+    static const NamedCommand COMMANDS[] = {
         {"submit", command_submit}, {"update", command_update},   {"cancel", command_cancel},
         {"ps", command_ps},         {"usage", command_usage},     {"reserve", command_reserve},
         {"clean", command_clean},   {"drain", command_drain},     {"exec", command_exec},
         {"kernel", command_kernel}, {"migrate", command_migrate}, {"daemon", command_daemon},
+        {0},
     };
-    g_auto(GStrv) argv = g_strsplit(text, "\n", -1);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++) {
-        if (g_strcmp0(argv[0], COMMANDS[i].name) == 0)
-            try_command(COMMANDS[i].command, argv);
-    }
+    try_command_line(COMMANDS, text);
 }
 
 const Parser PARSERS[] = {

@@ -1,14 +1,32 @@
+command_dep = declare_dependency(
+    link_whole: static_library('fuzz-command', 'command.c', dependencies: util_dep),
+    link_args: '-Wl,--wrap=argp_parse,--wrap=argp_error,--wrap=exit')
+
+# The programs that read a command line of their own, each with main() under another name.
+helpers_needs = [command_dep, engine_dep, kubernetes_dep, read_dep, slurm_dep, top_dep,
+    allocate_command_dep, simulate_command_dep, web_dep, keeper_dep]
+helper_mains = []
+foreach name, source : {
+    'allocate': 'allocate/command/main.c',
+    'kubernetes': 'cluster/kubernetes/main.c',
+    'metrics': 'web/metrics.c',
+    'slurm': 'cluster/slurm/main.c',
+    'top': 'top/main.c',
+    'web': 'web/web.c',
+}
+    helper_mains += static_library('main-' + name, '../../src' / source,
+        c_args: ['-Dmain=main_' + name, '-Wno-missing-prototypes'],
+        dependencies: helpers_needs)
+endforeach
+
 # Each entry builds fuzz_NAME.c against the listed dependencies.
 fuzz_targets = {
     'cluster': [kubernetes_dep, slurm_dep,
         declare_dependency(link_args: '-Wl,--wrap=g_spawn_sync')],
-    'messages': [client_dep, gpu_dep, page_dep, prediction_dep, shares_dep,
-        declare_dependency(
-            sources: files('../../src/daemon/keeper/console.c', '../../src/interpose/mask.c'))],
-    'options': [cli_dep, read_dep, sheet_dep, store_dep,
-        declare_dependency(
-            sources: files('../../src/allocate/command/gpus_option.c'),
-            link_args: '-Wl,--wrap=argp_parse,--wrap=argp_error,--wrap=exit')],
+    'helpers': [declare_dependency(link_with: helper_mains), helpers_needs],
+    'messages': [client_dep, gpu_dep, keeper_dep, page_dep, prediction_dep, shares_dep,
+        declare_dependency(sources: files('../../src/interpose/mask.c'))],
+    'options': [allocate_command_dep, cli_dep, command_dep, read_dep, store_dep],
     'requests': daemon_dep,
     'tables': [cluster_dep, read_dep],
     'traces': read_dep,

@@ -65,7 +65,7 @@ static json_t *solve(const json_t *request, AllocateWarm *warm, GError **error)
                      allocation->objective, "solve_s", solve_s);
 }
 
-static bool answer(const char *line, AllocateWarm **warm, FILE *out)
+json_t *serve_answer(const char *line, AllocateWarm **warm)
 {
     g_autoptr(json_t) request = json_loads(line, 0, NULL);
     g_autoptr(GError) error = NULL;
@@ -75,9 +75,15 @@ static bool answer(const char *line, AllocateWarm **warm, FILE *out)
         *warm = allocate_warm_new();
     }
 
-    g_autoptr(json_t) reply = solve(request, *warm, &error);
-    if (!reply)
-        reply = json_pack("{ss}", "error", error ? error->message : "the result is not finite");
+    json_t *reply = solve(request, *warm, &error);
+    return reply ? reply
+                 : json_pack("{ss}", "error", error ? error->message : "the result is not finite");
+}
+
+static bool answer(const char *line, AllocateWarm **warm, FILE *out)
+{
+    g_autoptr(json_t) reply = serve_answer(line, warm);
+
     return json_dumpf(reply, out, JSON_COMPACT) == 0 && fputc('\n', out) != EOF && fflush(out) == 0;
 }
 
