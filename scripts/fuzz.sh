@@ -5,6 +5,8 @@
 fuzz_spell_s=120
 # Unlike gcc's, clang's pointer-overflow objects to NULL + 0, as in a loop over an empty array.
 fuzz_flags='-fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow -fno-sanitize-recover=all'
+# It also warns of a variable that is there only to be freed, and of fields that are left to be zero.
+fuzz_flags+=' -Wno-unused-variable -Wno-missing-field-initializers'
 
 fuzz_targets() {
     find "$root/tests/fuzz/inputs" -mindepth 1 -maxdepth 1 -printf '%f\n' | sort

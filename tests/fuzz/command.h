@@ -6,5 +6,6 @@ typedef struct {
     int (*run)(int argc, char **argv);
 } NamedCommand;
 
-/* @text has one word to a line, and starts with a name in @commands, which ends in an empty entry. */
+/* @text has one word to a line, and starts with a name in @commands, which ends in an empty entry.
+ */
 void try_command_line(const NamedCommand *commands, const char *text);

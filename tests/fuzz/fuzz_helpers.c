@@ -193,8 +193,11 @@ static void read_api_server(const char *text, size_t size)
 }
 
 const Parser PARSERS[] = {
-    {"command", read_command_line}, {"solver", read_solver_requests},
-    {"plan", read_plan},            {"process", read_process},
-    {"browser", read_browser},      {"api-server", read_api_server},
+    {"command", read_command_line},
+    {"solver", read_solver_requests},
+    {"plan", read_plan},
+    {"process", read_process},
+    {"browser", read_browser},
+    {"api-server", read_api_server},
     {0},
 };

@@ -156,10 +156,18 @@ static void read_script(const char *text, size_t size)
 static void read_command_line(const char *text, size_t size)
 {
     static const NamedCommand COMMANDS[] = {
-        {"submit", command_submit}, {"update", command_update},   {"cancel", command_cancel},
-        {"ps", command_ps},         {"usage", command_usage},     {"reserve", command_reserve},
-        {"clean", command_clean},   {"drain", command_drain},     {"exec", command_exec},
-        {"kernel", command_kernel}, {"migrate", command_migrate}, {"daemon", command_daemon},
+        {"submit", command_submit},
+        {"update", command_update},
+        {"cancel", command_cancel},
+        {"ps", command_ps},
+        {"usage", command_usage},
+        {"reserve", command_reserve},
+        {"clean", command_clean},
+        {"drain", command_drain},
+        {"exec", command_exec},
+        {"kernel", command_kernel},
+        {"migrate", command_migrate},
+        {"daemon", command_daemon},
         {0},
     };
 

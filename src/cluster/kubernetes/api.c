@@ -99,7 +99,8 @@ static size_t on_bytes(char *bytes, size_t size, size_t length, void *data)
 
     g_string_append_len(api->reply, bytes, (gssize)length);
     curl_easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &api->status);
-    for (char *end; api->on_event && api->status == 200 && (end = strchr(api->reply->str, '\n'));) {
+    for (char *end; api->on_event && api->status == 200 &&
+                    (end = memchr(api->reply->str, '\n', api->reply->len));) {
         g_autoptr(json_t) event = parse(api->reply->str, (size_t)(end - api->reply->str));
 
         g_string_erase(api->reply, 0, end + 1 - api->reply->str);
