@@ -1,5 +1,7 @@
 #include "cluster/fair_round.h"
 
+#include "cluster/overdraft.h"
+
 /* In rounds of all the type's GPUs, so that old debts do not rule for ever. */
 #define MAX_DUE 2
 
@@ -95,12 +97,27 @@ static void fill_speeds(const FairRound *round, const Supply *supply, const Bid 
     }
 }
 
-static void assign(FairRound *round, const Supply *supply, const SharesInput *input,
-                   const Shares *shares, const GPtrArray *names, Bid *bids)
+/* A tenant values each type as the first of its pinned jobs would. */
+static double *find_worth(const FairRound *round, const Supply *supply, const SharesInput *input,
+                          const Bid *bids)
+{
+    double *worth = g_new0(double, input->n_users * input->n_types + 1);
+
+    for (unsigned i = input->n_jobs; i-- > 0;) {
+        for (unsigned type = 0; bids[i].is_pinned && type < input->n_types; type++)
+            worth[input->jobs[i].user * input->n_types + type] = tenants_speed(
+                round->tenants, bids[i].tenant, bids[i].job_type, supply->names[type]);
+    }
+    return worth;
+}
+
+static void assign(FairRound *round, const Supply *supply, const SharesInput *input, Shares *shares,
+                   const GPtrArray *names, Bid *bids)
 {
     size_t n_types = supply->n_types;
     g_autofree double *deviation = g_new0(double, n_types * input->n_users + 1);
     g_autofree int *types = g_new(int, input->n_jobs + 1);
+    g_autofree double *worth = find_worth(round, supply, input, bids);
 
     for (size_t i = 0; i < n_types * input->n_users; i++) {
         json_t *entry =
@@ -109,6 +126,7 @@ static void assign(FairRound *round, const Supply *supply, const SharesInput *in
         put(entry, "owed_gpus", shares->owed[i]);
         deviation[i] = json_get_number(entry, "due_gpu_s") / round->round_s;
     }
+    overdraft_settle(input, worth, shares, deviation);
     shares_round(input, shares, deviation, types);
     for (unsigned i = 0; i < input->n_jobs; i++) {
         Bid *bid = &bids[i];

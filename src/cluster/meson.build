@@ -1,5 +1,6 @@
 cluster_dep = declare_dependency(
-    link_with: static_library('cluster', 'fair_round.c', 'share_options.c', 'tenants.c',
+    link_with: static_library('cluster',
+        'fair_round.c', 'overdraft.c', 'share_options.c', 'tenants.c',
         dependencies: sheet_dep),
     dependencies: [sheet_dep, client_dep])
 

@@ -120,17 +120,17 @@ def test_200_pods_at_once_and_a_crash_overbook_no_gpu(cluster):
 
 
 def test_gpus_that_come_free_go_to_the_namespace_that_lacks_its_share(cluster):
-    # Of one type: between types, the outcome depends on which of them each namespace is owed.
-    notes = {"fairslice/gpus": "1", "fairslice/gpu-type": "a100"}
+    for i in range(8):
+        create(cluster, pod(f"p{i}", {"fairslice/gpus": "1"}), "vision")
+    first = wait_until(lambda: len(cluster.bound("vision")) == 4 and cluster.bound("vision"))
     for i in range(4):
-        create(cluster, pod(f"p{i}", notes), "vision")
-    first = wait_until(lambda: len(cluster.bound("vision")) == 2 and cluster.bound("vision"))
-    for i in range(2):
-        create(cluster, pod(f"p{i}", notes), "speech")
+        create(cluster, pod(f"p{i}", {"fairslice/gpus": "1"}), "speech")
     wait_until(lambda: all("conditions" in one["status"] for one in cluster.pods("speech")))
-    cluster.api("DELETE", f"namespaces/vision/pods/{first[0]['metadata']['name']}")
-    wait_until(lambda: len(cluster.bound("speech")) == 1)
-    assert len(cluster.bound("vision")) == 1
+    for node in NODES:
+        name = next(one["metadata"]["name"] for one in first if one["spec"]["nodeName"] == node)
+        cluster.api("DELETE", f"namespaces/vision/pods/{name}")
+    wait_until(lambda: len(cluster.bound("speech")) == 2)
+    assert len(cluster.bound("vision")) == 2
 
 
 @pytest.mark.parametrize("notes, limits, words", [

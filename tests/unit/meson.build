@@ -6,6 +6,7 @@ unit_tests = {
     'elastic': placement_dep,
     'engine': [engine_dep, read_dep],
     'engine_random': [engine_dep, read_dep],
+    'fair_round': cluster_dep,
     'gauge': [prediction_dep, glib_dep],
     'gres': slurm_nodes_dep,
     'inventory': gpu_dep,
