@@ -23,6 +23,7 @@ struct TableReader {
     uint64_t max_rows;
     uint64_t n_rows;
     uint64_t row;
+    bool ignores_surplus;
 };
 
 TableReader *table_open(const char *path, TableLimits limits, GError **error)
@@ -102,6 +103,11 @@ void table_set_separator(TableReader *reader, char separator, bool has_quotes)
 void table_ignore_quotes(TableReader *reader)
 {
     reader->cells.has_quotes = false;
+}
+
+void table_ignore_surplus(TableReader *reader)
+{
+    reader->ignores_surplus = true;
 }
 
 static bool read_row(TableReader *reader, GError **error)
@@ -252,7 +258,7 @@ bool table_next(TableReader *reader, GError **error)
         return table_fail(reader, TABLE_NO_COLUMN, error,
                           "the table has more than the limit of %" PRIu64 " rows",
                           reader->max_rows);
-    if (n_columns > 0 && reader->cells.n_filled > n_columns)
+    if (n_columns > 0 && reader->cells.n_filled > n_columns && !reader->ignores_surplus)
         return table_fail(reader, (int)reader->cells.n_filled - 1, error,
                           "the header has only %u column%s; a cell that holds a '%c' needs "
                           "quotation marks",

@@ -51,6 +51,9 @@ void table_set_separator(TableReader *reader, char separator, bool has_quotes);
 /* After table_find_header(): for formats such as sacct's, which never quote. */
 void table_ignore_quotes(TableReader *reader);
 
+/* For a last column of free text that is not quoted: it is cut at its first separator. */
+void table_ignore_surplus(TableReader *reader);
+
 unsigned table_n_columns(const TableReader *reader);
 const char *table_heading(const TableReader *reader, int column);
 

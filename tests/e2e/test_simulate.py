@@ -67,7 +67,8 @@ def test_a_trace_as_people_save_it_reads_the_same(simulate, saved):
 
 
 @pytest.mark.parametrize("saved", [
-    SACCT, SACCT + STEP, SACCT.replace("\n", "|\n"), SACCT.replace("T0", " 0")], ids=range(4))
+    SACCT, SACCT + STEP, SACCT.replace("\n", "|\n"), SACCT.replace("T0", " 0"),
+    SACCT.replace("\n", "|a|b\n").replace("|a|b", "|JobName", 1)], ids=range(5))
 def test_sacct_counts_each_jobs_gpus_once_and_skips_the_rest(sandbox, simulate, saved):
     [result] = simulate(saved, "--policy", "fifo", "--csv", "jobs.csv")
     assert [(job["user"], job["gpus"], job["submit_s"], job["duration_s"])

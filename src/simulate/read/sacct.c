@@ -206,6 +206,9 @@ bool read_sacct(Source *source, GError **error)
     if (g_regex_match_simple("(^|\\|) *submit *(\\||$)", table_head(table),
                              G_REGEX_CASELESS | G_REGEX_MULTILINE, 0))
         table_ignore_quotes(table);
+    /* sacct does not escape a '|' in a name. */
+    if (at.name == (int)table_n_columns(table) - 1)
+        table_ignore_surplus(table);
 
     bool has_steps = false, has_jobs = false;
     while (table_next(table, error)) {
