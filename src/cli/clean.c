@@ -35,6 +35,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
     switch (key) {
     case OPTION_OLDER_THAN:
+        /* Whoever writes 30 means days, and would lose all but the last half hour. */
+        if (number_parse(value, &age_s) && age_s > 0)
+            args_refuse(state, "--older-than: '%s' has no unit; write %sd for days", value, value);
         if (!duration_parse(value, &age_s, &error))
             args_refuse(state, "--older-than: %s", error->message);
         json_object_set_new(state->input, "older_than_s", json_real(age_s));

@@ -43,6 +43,16 @@ static bool print_log(const Endpoint *endpoint, json_t *job, bool follow, Tail *
     return !job_has_run(job) || tail_drain(tail, error);
 }
 
+/* Or a log that was cleaned away would look like a job that printed nothing. */
+static void tell_if_missing(const json_t *job)
+{
+    g_autofree char *path = json_to_bytes(json_object_get(job, "stdout_path"));
+
+    if (path && job_is_over(job) && access(path, F_OK) < 0)
+        say("job %s's output is not in %s; it was removed, or never written", job_id_text(job).text,
+            path);
+}
+
 static bool print_logs(const Endpoint *endpoint, json_t *job, bool follow, GError **error)
 {
     g_auto(Tail) tail = {0};
@@ -63,6 +73,8 @@ static bool print_logs(const Endpoint *endpoint, json_t *job, bool follow, GErro
     if (!has_run)
         say("job %s has no output: %s", job_id_text(job).text,
             json_has(job, "array") ? "no task has started" : json_get_string(job, "reason"));
+    else if (!json_has(job, "array"))
+        tell_if_missing(job);
     return true;
 }
 

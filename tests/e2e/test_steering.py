@@ -118,11 +118,13 @@ def test_clean_leaves_what_is_still_needed(fs):
 
     before = charged_s(fs)
     assert "0 jobs" in fs.cli("clean", "--older-than", "1h").stdout
+    assert "write 30d for days" in fs.cli("clean", "--older-than", "30", status=2).stderr
     assert "4 jobs and 2 logs" in fs.cli("clean").stdout
     assert ids(fs.ps("--all")) == [needed, waiting, live_array + 1, live_array + 2]
     assert (fs.work / "mine").exists() and fs.logs(needed) == "needed\n"
     assert charged_s(fs) == before > 0
     assert "0 jobs and 1 log" in fs.cli("clean", "--logs").stdout
+    assert "it was removed" in fs.cli("logs", needed).stderr
 
     fs.stop_daemon()
     fs.resume_daemon()
