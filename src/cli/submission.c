@@ -78,6 +78,11 @@ static bool check_program(const char *name, const char *folder, GError **error)
     if (probe(local, false, F_OK) == 0)
         return fail(error, ERROR_USAGE, "'%s' was not found in PATH; did you mean ./%s?", name,
                     name);
+    if (strchr(name, '=') && !strchr(name, ' '))
+        return fail(error, ERROR_USAGE,
+                    "'%s' is not a program; to set a variable, put it before 'fairslice', or put "
+                    "'env' before it",
+                    name);
     if (strchr(name, ' '))
         return fail(error, ERROR_USAGE,
                     "'%s' was not found in PATH; to run it as a shell command, use --wrap", name);
@@ -168,6 +173,21 @@ static void warn_of_slurms_habits(const Script *script, const char *path)
         say("%s: warning: srun needs Slurm; run the program itself, or use torchrun", path);
 }
 
+/* Such a script would look for its files, or make them, in the daemon's state folder. */
+static void warn_of_own_folder(const Script *script, const char *path)
+{
+    static const char OWN_FOLDER[] =
+        "^[^#\\n]*((dirname|realpath|readlink)\\b[^\\n;|&]*\\$\\{?(0|BASH_SOURCE)"
+        "|\\$\\{(0|BASH_SOURCE(\\[0\\])?)%|__file__)";
+
+    if (script->text &&
+        g_regex_match_simple(OWN_FOLDER, script->text, G_REGEX_RAW | G_REGEX_MULTILINE, 0))
+        say("%s: warning: it looks for its own folder, but the job runs a copy that lies "
+            "elsewhere; to run it in place, name its interpreter first, and give its options on "
+            "the command line",
+            path);
+}
+
 static json_t *build_environment(const JobOptions *options, const Script *script,
                                  const char *folder)
 {
@@ -244,6 +264,7 @@ json_t *submission_build(JobOptions *options, bool split_logs, GError **error)
         json_object_set_new(program, "interpreter", json_from_strv(script.interpreter));
     warn_of_shared_output(options);
     warn_of_slurms_habits(&script, argv[0]);
+    warn_of_own_folder(&script, argv[0]);
     note_chosen_gpus(options);
     return add_outputs(program, options, folder, error) ? g_steal_pointer(&body) : NULL;
 }

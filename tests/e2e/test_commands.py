@@ -29,6 +29,7 @@ REFUSED_BY_THE_CLIENT = [
     ("--wrap true true", "not both"),
     ("-G 1", "give a command"),
     ("no-such-program", "not found in PATH"),
+    ("SEED=1 true", "to set a variable"),
     ("script.py", "./script.py"),
     ("./script.py", "chmod +x"),
     ("./missing", "No such file"),

@@ -83,6 +83,15 @@ def test_a_bad_directive_is_refused_with_its_line(fs):
     assert fs.ps("--all") == []
 
 
+def test_a_script_that_looks_for_its_own_folder_is_warned_of(fs):
+    for line, is_warned in (('cd "$(dirname "$0")"', True), ('cd "${0%/*}"', True),
+                            ('here=$(dirname -- "${BASH_SOURCE[0]}")', True),
+                            ("print(__file__)", True), ('# cd "$(dirname "$0")"', False),
+                            ('dirname "$1"; echo "usage: $0"', False)):
+        (fs.work / "s.sh").write_text(f"#!/bin/sh\n{line}\n")
+        assert ("runs a copy" in fs.cli("submit", "-H", "s.sh").stderr) == is_warned, line
+
+
 def test_what_a_job_will_not_get_is_said(fs):
     (fs.work / "s.sh").write_text("#SBATCH --no-move --gpu-limit 0.5%\necho $SLURM_JOB_ID\n")
     done = fs.cli("submit", "-H", "s.sh")
