@@ -429,6 +429,7 @@ components:
         umask: {type: integer}
         rows: {type: integer}
         columns: {type: integer}
+        append: {type: boolean}
         split_logs: {type: boolean}
         container: {$ref: "#/components/schemas/Container"}
         input: {type: string}

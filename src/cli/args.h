@@ -11,6 +11,7 @@
 #define OPTION_JSON 0x100
 #define OPTION_TO 0x1f0
 #define OPTION_RESET 0x1f1
+#define OPTION_ME 0x1f2
 #define ARGP_JSON                                                                                  \
     {                                                                                              \
         "json", OPTION_JSON, NULL, 0, "Print JSON", 0                                              \
@@ -22,14 +23,20 @@ typedef enum {
     IDS_SOME,
 } IdCount;
 
+/* The 4 of "123_4", or the 4 and 99 of "123_[4-99]". What is not given is -1. */
+typedef struct {
+    int64_t first, last;
+} TaskRange;
+
 typedef struct {
     IdCount id_count;
     GArray *ids;    /* int64_t */
-    GArray *tasks;  /* int64_t: for each id, the 4 of "123_4", or -1 */
+    GArray *tasks;  /* TaskRange, for each id as it was given */
     bool json;      /* OPTION_JSON */
     bool all;       /* 'a' */
     bool follow;    /* 'f' */
     bool reset;     /* OPTION_RESET */
+    bool me;        /* OPTION_ME, which takes the place of ids */
     const char *to; /* OPTION_TO */
 } Args;
 
@@ -39,7 +46,7 @@ Args args_parse(int argc, char **argv, IdCount id_count, const struct argp_optio
 void args_clear(Args *args);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Args, args_clear)
 
-/* Replaces each "123_4" by the id of that task. Call it before args_id(). */
+/* Replaces each array's id that came with tasks by their ids. Call it once, before args_id(). */
 bool args_resolve(Args *args, const Endpoint *endpoint, GError **error);
 
 static inline int64_t args_id(const Args *args, unsigned position)

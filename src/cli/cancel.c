@@ -10,6 +10,11 @@ static const char DOC[] =
     "Stop jobs, and return when they have ended. A job's processes get SIGTERM, and SIGKILL after "
     "the daemon's kill_grace (10 s unless set).";
 
+static const struct argp_option OPTIONS[] = {
+    {"me", OPTION_ME, NULL, 0, "All your own jobs, in place of ids", 0},
+    {0},
+};
+
 static int compare_newest_first(const void *a, const void *b)
 {
     int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
@@ -19,7 +24,7 @@ static int compare_newest_first(const void *a, const void *b)
 
 int command_cancel(int argc, char **argv)
 {
-    g_auto(Args) args = args_parse(argc, argv, IDS_SOME, NULL, DOC);
+    g_auto(Args) args = args_parse(argc, argv, IDS_SOME, OPTIONS, DOC);
     g_autoptr(GError) error = NULL;
     g_autoptr(Endpoint) endpoint = endpoint_find(START_IF_JOBS_STORED, &error);
     g_autoptr(json_t) jobs = json_array();

@@ -17,6 +17,7 @@ enum {
     OPTION_WEIGHT,
     OPTION_NICE,
     OPTION_GPU_LIMIT,
+    OPTION_OPEN_MODE,
     OPTION_WRAP,
     OPTION_MEM,
     OPTION_PRIORITY,
@@ -69,7 +70,8 @@ static const struct argp_option OPTIONS[] = {
     {"signal", OPTION_SIGNAL, "SIG[@S]", 0,
      "Send SIG, such as USR1, S seconds (default 60) before the time limit, and before a restart",
      0},
-    {"retries", OPTION_RETRIES, "N", 0, "If it fails, try up to N more times", 0},
+    {"retries", OPTION_RETRIES, "N", 0,
+     "If it fails, or is --restartable and runs out of time, try up to N more times", 0},
     {"restartable", OPTION_RESTARTABLE, NULL, 0,
      "It saves its work on --signal or SIGTERM, so it may be stopped and started again", 0},
     {"on-end", OPTION_ON_END, "TEXT", 0, "Run TEXT with sh when it has ended", 0},
@@ -80,6 +82,8 @@ static const struct argp_option OPTIONS[] = {
     {"output", 'o', "FILE", 0,
      "Write stdout and stderr to FILE; %j is the job's id, %A its array's, %a its index", 0},
     {"error", 'e', "FILE", 0, "Write stderr to FILE", 0},
+    {"open-mode", OPTION_OPEN_MODE, "MODE", 0,
+     "Whether to append to those files or to truncate them (the default, except for a rerun)", 0},
     {"wrap", OPTION_WRAP, "TEXT", 0, "Run TEXT with sh, in place of COMMAND", 0},
     {0},
 };
@@ -229,6 +233,13 @@ static bool set_runtime(JobOptions *options, const char *text, GError **error)
     return set_text(options, TEXT_RUNTIME, text, error);
 }
 
+static bool set_open_mode(JobOptions *options, const char *text, GError **error)
+{
+    if (!g_str_equal(text, "append") && !g_str_equal(text, "truncate"))
+        return fail(error, ERROR_USAGE, "'%s' is not append or truncate", text);
+    return set_text(options, TEXT_OPEN_MODE, text, error);
+}
+
 /* The daemon reads these too. Here, a mistake can be shown with its line in a script. */
 static bool set_notation(JobOptions *options, JobText which, const char *text, GError **error)
 {
@@ -268,6 +279,8 @@ static bool set_option(JobOptions *options, int key, const char *value, GError *
         return set_text(options, TEXT_STDOUT, value, error);
     case 'e':
         return set_text(options, TEXT_STDERR, value, error);
+    case OPTION_OPEN_MODE:
+        return set_open_mode(options, value, error);
     case OPTION_WRAP:
         return set_text(options, TEXT_WRAP, value, error);
     case OPTION_CONTAINER:

@@ -10,6 +10,7 @@ typedef enum {
     TEXT_FOLDER,
     TEXT_STDOUT,
     TEXT_STDERR,
+    TEXT_OPEN_MODE,
     TEXT_WRAP,
     TEXT_ARRAY,
     TEXT_DEPENDENCY,

@@ -25,8 +25,8 @@ static const char DOC[] =
     "  fairslice kernel install --gpu-mem 8G";
 static const char RUN_DOC[] =
     "Run a kernel. Jupyter calls this, once 'fairslice kernel install' has told it to.";
-static const char *const UNFIT[] = {"array", "dependency", "hold",        "output", "error",
-                                    "wrap",  "retries",    "restartable", NULL};
+static const char *const UNFIT[] = {"array", "dependency", "hold",        "output",    "error",
+                                    "wrap",  "retries",    "restartable", "open-mode", NULL};
 
 static const struct argp_option OPTIONS[] = {
     {NULL, 0, NULL, 0, "The kernel:", -2},

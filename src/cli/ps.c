@@ -13,11 +13,7 @@
 
 #define NAME_WIDTH 16
 #define USER_WIDTH 8
-
-enum {
-    OPTION_ME = 0x200,
-    OPTION_ARRAY
-};
+#define OPTION_ARRAY 0x200
 
 static const char DOC[] =
     "List the jobs that are running or waiting.\v"

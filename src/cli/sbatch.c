@@ -151,9 +151,9 @@ static void add_command(GPtrArray *argv, const JobOptions *options, bool is_scri
 bool sbatch_execute(const JobOptions *options, bool is_script, GError **error)
 {
     static const char *const FLAGS[N_TEXTS] = {
-        [TEXT_NAME] = "job-name",         [TEXT_FOLDER] = "chdir", [TEXT_STDOUT] = "output",
-        [TEXT_STDERR] = "error",          [TEXT_WRAP] = "wrap",    [TEXT_ARRAY] = "array",
-        [TEXT_DEPENDENCY] = "dependency",
+        [TEXT_NAME] = "job-name",         [TEXT_FOLDER] = "chdir",        [TEXT_STDOUT] = "output",
+        [TEXT_STDERR] = "error",          [TEXT_WRAP] = "wrap",           [TEXT_ARRAY] = "array",
+        [TEXT_DEPENDENCY] = "dependency", [TEXT_OPEN_MODE] = "open-mode",
     };
     const json_t *request = options->request;
     int n_gpus = json_has(request, "n_gpus") ? (int)json_get_int(request, "n_gpus") : 1;

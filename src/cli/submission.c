@@ -136,6 +136,10 @@ static void put_bytes(json_t *object, const char *key, const char *bytes)
 static bool add_outputs(json_t *program, const JobOptions *options, const char *folder,
                         GError **error)
 {
+    const char *mode = options->texts[TEXT_OPEN_MODE];
+
+    if (mode)
+        json_object_set_new(program, "append", json_boolean(g_str_equal(mode, "append")));
     put_bytes(program, "on_end", options->texts[TEXT_ON_END]);
     return add_output(program, "stdout", options->texts[TEXT_STDOUT], folder, error) &&
            add_output(program, "stderr", options->texts[TEXT_STDERR], folder, error);

@@ -76,7 +76,6 @@ static bool enqueue(const Call *call, Job **draft, Launch *launch, const Parts *
         !peer_fill_launch(&call->peer, launch, error))
         return false;
 
-    job->request.limit_is_imposed = false;
     job->has_end_command = launch->on_end != NULL;
     call_reply_after_commit(call,
                             queue_submit(call->daemon->queue, g_steal_pointer(draft), launch));
@@ -140,7 +139,11 @@ bool api_rerun_job(const Call *call, GError **error)
     g_autoptr(Launch) launch = store_load_launch(call->daemon->store, job_launch_id(model), error);
     g_autofree char *array = array_like(model);
     job->uid = model->uid;
-    if (!launch || (parts.program && !launch_update(launch, parts.program, error)) ||
+    if (!launch)
+        return false;
+    /* Its files may hold the output of a long run. */
+    launch->appends = true;
+    if ((parts.program && !launch_update(launch, parts.program, error)) ||
         !request_amend(&job->request, &model->request, parts.request, error) ||
         (parts.name && !set_name(job, parts.name, launch, error)))
         return false;

@@ -1,4 +1,6 @@
-/* A job that was cancelled, or broke a limit of its own, would only do so again; it is not retried.
+/*
+ * A job that was cancelled, or broke a limit of its own, would only do so again, and is not
+ * retried. Time is the exception for a restartable job, which goes on from what it has saved.
  */
 #include "daemon/ending.h"
 
@@ -22,6 +24,7 @@ static char *describe_status(int status)
 Ending ending_from_record(Job *job, const KeeperRecord *record, bool machine_restarted)
 {
     int status = record->wait_status;
+    Again after_timeout = job->request.restartable ? AGAIN_IF_RETRIES : AGAIN_NEVER;
 
     job->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     job->ended_at = record->ended_ns && !machine_restarted
@@ -45,12 +48,12 @@ Ending ending_from_record(Job *job, const KeeperRecord *record, bool machine_res
         return (Ending){JOB_TIMEOUT,
                         g_strdup_printf("reached its time limit of %s",
                                         duration_format(job->request.time_limit_s).text),
-                        AGAIN_NEVER};
+                        after_timeout};
     case KEEPER_CAUSE_WARNING:
         return (Ending){JOB_TIMEOUT,
                         g_strdup_printf("ended by its --signal, before its time limit of %s",
                                         duration_format(job->request.time_limit_s).text),
-                        AGAIN_NEVER};
+                        after_timeout};
     case KEEPER_CAUSE_MEMORY:
         return (Ending){JOB_FAILED,
                         g_strdup_printf("it used %s of host memory, over its --mem of %s",
@@ -116,8 +119,8 @@ bool ending_grants_restart(Job *job, Ending *ending)
 
 void ending_blame_cap(const Job *job, Ending *ending)
 {
-    if (ending->again != AGAIN_IF_RETRIES || !job->warnings[WARNING_CAP_REACHED] ||
-        job->n_grants == 0)
+    if (ending->state != JOB_FAILED || ending->again != AGAIN_IF_RETRIES ||
+        !job->warnings[WARNING_CAP_REACHED] || job->n_grants == 0)
         return;
 
     g_autofree char *symptom = ending->reason;

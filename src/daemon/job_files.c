@@ -233,13 +233,12 @@ static void append_field(GString *path, char letter, int width, const Job *job)
     }
 }
 
-/* Fills in sbatch's %j, %A, %a, %x, %u and %%. Sets *@appends if the file is not this start's
- * alone. */
-static char *expand(const char *pattern, const Job *job, bool *appends)
+/* Fills in sbatch's %j, %A, %a, %x, %u and %%. */
+static char *expand(const char *pattern, const Job *job, bool *is_shared)
 {
     GString *path = g_string_new(NULL);
-    bool is_shared = job->array_id != 0;
 
+    *is_shared = job->array_id != 0;
     for (const char *c = pattern; *c; c++) {
         const char *letter = *c == '%' ? c + 1 + strspn(c + 1, G_CSET_DIGITS) : "";
 
@@ -250,28 +249,29 @@ static char *expand(const char *pattern, const Job *job, bool *appends)
 
         uint64_t width = g_ascii_strtoull(c + 1, NULL, 10);
         append_field(path, *letter, (int)MIN(width, MAX_PADDING), job);
-        is_shared = is_shared && *letter != 'j' && *letter != 'a';
+        *is_shared &= *letter != 'j' && *letter != 'a';
         c = letter;
     }
-    *appends |= is_shared;
     return g_string_free(path, FALSE);
 }
 
 Output job_output(const Config *config, const Job *job, const Launch *launch)
 {
-    Output output = {.is_log[0] = !launch->stdout_path,
-                     .appends = {job->n_restarts > 0, job->n_restarts > 0}};
+    Output output = {.is_log[0] = !launch->stdout_path};
 
-    output.paths[0] = launch->stdout_path ? expand(launch->stdout_path, job, &output.appends[0])
+    output.paths[0] = launch->stdout_path ? expand(launch->stdout_path, job, &output.is_shared[0])
                                           : job_file_path(config, job->id, JOB_FILE_STDOUT);
     if (launch->stderr_path) {
-        output.paths[1] = expand(launch->stderr_path, job, &output.appends[1]);
+        output.paths[1] = expand(launch->stderr_path, job, &output.is_shared[1]);
     } else if (launch->splits_logs && !launch->stdout_path) {
         output.paths[1] = job_file_path(config, job->id, JOB_FILE_STDERR);
         output.is_log[1] = true;
     }
     if (g_strcmp0(output.paths[0], output.paths[1]) == 0)
         g_clear_pointer(&output.paths[1], g_free);
+    for (int i = 0; i < 2; i++)
+        output.appends[i] = job->n_restarts > 0 || output.is_shared[i] ||
+                            (launch->appends && output.paths[i] && !output.is_log[i]);
     return output;
 }
 

@@ -19,9 +19,10 @@ typedef enum {
 
 /* Where a job's output goes. */
 typedef struct {
-    char *paths[2];  /* of stdout and stderr; the second is NULL when both go to the first */
-    bool is_log[2];  /* the daemon's own file, not one that the submitter named */
-    bool appends[2]; /* it holds the output of an earlier start, or of other tasks */
+    char *paths[2];    /* of stdout and stderr; the second is NULL when both go to the first */
+    bool is_log[2];    /* the daemon's own file, not one that the submitter named */
+    bool is_shared[2]; /* with other tasks of its array */
+    bool appends[2];   /* it may hold the output of an earlier start, or of other jobs */
 } Output;
 
 bool job_files_make_folders(const Config *config, GError **error);

@@ -80,21 +80,22 @@ static bool read_program(Launch *launch, json_t *program, GError **error)
     json_t *script = NULL, *interpreter = NULL, *on_end = NULL, *container = NULL;
     const char *input = NULL;
     json_int_t mask = 022;
-    int splits_logs = false, n_rows = 0, n_columns = 0;
+    int splits_logs = false, appends = false, n_rows = 0, n_columns = 0;
     json_error_t cause;
 
     if (json_unpack_ex(program, &cause, JSON_STRICT,
-                       "{s:o s:o s?o s?I s?o s?o s?b s?o s?o s?o s?s s?i s?i s?o}", "argv", &argv,
-                       "cwd", &folder, "env", &env, "umask", &mask, "stdout", &out, "stderr", &err,
-                       "split_logs", &splits_logs, "script", &script, "interpreter", &interpreter,
-                       "on_end", &on_end, "input", &input, "rows", &n_rows, "columns", &n_columns,
-                       "container", &container) < 0)
+                       "{s:o s:o s?o s?I s?o s?o s?b s?o s?o s?o s?s s?i s?i s?o s?b}", "argv",
+                       &argv, "cwd", &folder, "env", &env, "umask", &mask, "stdout", &out, "stderr",
+                       &err, "split_logs", &splits_logs, "script", &script, "interpreter",
+                       &interpreter, "on_end", &on_end, "input", &input, "rows", &n_rows, "columns",
+                       &n_columns, "container", &container, "append", &appends) < 0)
         return fail(error, ERROR_USAGE, "malformed \"program\": %s", cause.text);
 
     launch->argv = json_to_strv(argv);
     launch->env = env ? json_to_strv(env) : g_new0(char *, 1);
     launch->umask = (unsigned)mask;
     launch->splits_logs = splits_logs;
+    launch->appends = appends;
     if (!launch->argv || !launch->argv[0])
         return fail(error, ERROR_USAGE, "\"argv\" must be an array of one string or more");
     if (!launch->env)
@@ -115,11 +116,13 @@ static bool read_program(Launch *launch, json_t *program, GError **error)
 bool launch_update(Launch *launch, json_t *changes, GError **error)
 {
     json_t *folder = NULL, *out = NULL, *err = NULL, *on_end = NULL;
+    int appends = launch->appends;
     json_error_t cause;
 
-    if (json_unpack_ex(changes, &cause, JSON_STRICT, "{s?o s?o s?o s?o}", "cwd", &folder, "stdout",
-                       &out, "stderr", &err, "on_end", &on_end) < 0)
+    if (json_unpack_ex(changes, &cause, JSON_STRICT, "{s?o s?o s?o s?o s?b}", "cwd", &folder,
+                       "stdout", &out, "stderr", &err, "on_end", &on_end, "append", &appends) < 0)
         return fail(error, ERROR_USAGE, "malformed \"program\": %s", cause.text);
+    launch->appends = appends;
     if (!read_path(folder, "cwd", &launch->folder, error))
         return false;
     if (folder && g_environ_getenv(launch->env, "PWD"))
@@ -181,6 +184,8 @@ char *launch_to_text(const Launch *launch)
                                          "rows", launch->n_rows, "columns", launch->n_columns));
     if (launch->container.image)
         json_object_set_new(program, "container", container_to_json(&launch->container));
+    if (launch->appends)
+        json_object_set_new(program, "append", json_true());
     if (launch->on_end)
         json_object_set_new(program, "on_end", json_from_bytes(launch->on_end));
     for (unsigned i = 0; i < launch->groups->len; i++)

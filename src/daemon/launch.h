@@ -25,6 +25,7 @@ typedef struct {
     unsigned umask;
     char *stdout_path;  /* a pattern, or NULL for a log in the state folder */
     char *stderr_path;  /* a pattern, or NULL to follow stdout */
+    bool appends;       /* those two files are not emptied first */
     bool splits_logs;   /* with neither path, stderr gets a log of its own */
     char *script;       /* its text, or NULL; argv[0] is then only its name */
     char **interpreter; /* the words that go before the script's copy */
@@ -45,7 +46,7 @@ Launch *launch_from_program(json_t *program, GError **error);
 void launch_free(Launch *launch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
 
-/* Takes "cwd", "stdout", "stderr" and "on_end" from @changes. */
+/* Takes "cwd", "stdout", "stderr", "append" and "on_end" from @changes. */
 bool launch_update(Launch *launch, json_t *changes, GError **error);
 
 /* The form in the store. The caller frees the result of either. */

@@ -33,16 +33,18 @@ static char *describe_plan(const Config *config, const Job *job, const Launch *l
         json_array_append_new(groups, json_integer(g_array_index(launch->groups, gid_t, i)));
 
     /* In a file that an array's tasks share, no line is known to be this one's. */
+    bool skips_old = false;
     for (int i = 0; i < 2; i++) {
-        if (job->array_id && output.appends[i] && job->n_restarts == 0)
+        if (output.is_shared[i])
             g_clear_pointer(&output.paths[i], g_free);
+        skips_old |= output.paths[i] && output.appends[i];
     }
 
     g_autoptr(json_t) plan =
         json_pack("{s:I s:I s:o s:f s:o s:[o o] s:b}", "uid", (json_int_t)job->uid, "gid",
                   (json_int_t)launch->gid, "groups", groups, "started_at", origin_of(job), "file",
                   json_from_bytes(file), "outputs", json_from_bytes(output.paths[0]),
-                  json_from_bytes(output.paths[1]), "skips_old", job->n_restarts > 0);
+                  json_from_bytes(output.paths[1]), "skips_old", skips_old);
     return json_to_text(plan, false);
 }
 

@@ -47,7 +47,7 @@ static void bind_job(Query *query, const Job *job)
     sqlite3_bind_int64(query, position++, job->id);
     sqlite3_bind_int64(query, position++, job->uid);
     bind_text(query, position++, job->name);
-    bind_json(query, position++, request_to_json(&job->request));
+    bind_json(query, position++, request_to_stored(&job->request));
     bind_text(query, position++, job_state_name(job->state));
     bind_text(query, position++, job->reason);
     bind_unless(query, position++, job->exit_code, JOB_NO_EXIT_CODE);
@@ -174,7 +174,7 @@ static Job *read_job(const Store *store, Query *query, GError **error)
 
     if (job->state == JOB_N_STATES || !request ||
         !grants_from_json(grants, &job->grants, &job->n_grants) ||
-        !read_relations(job, query, column) || !request_from_json(&job->request, request, NULL)) {
+        !read_relations(job, query, column) || !request_from_stored(&job->request, request)) {
         error_set(error, ERROR_FAILED, "the row of job %" G_GINT64_FORMAT " in %s is damaged",
                   job->id, store_path(store));
         return NULL;

@@ -59,25 +59,23 @@ static int to_int(json_int_t number)
 bool request_from_json(Request *request, json_t *object, GError **error)
 {
     json_int_t n_gpus = 1, min_total_bytes = 0, mem_bytes = 0, host_mem_bytes = 0, n_cpus = 0;
-    json_int_t priority = 0, retries = 0, warning_signal = 0, likeness = 0;
-    int restartable = false, no_move = false, limit_is_imposed = false, is_elastic = false;
-    int is_interactive = false;
+    json_int_t priority = 0, retries = 0, warning_signal = 0;
+    int restartable = false, no_move = false, is_elastic = false, is_interactive = false;
     const char *types = "";
     json_error_t cause;
 
     *request = (Request){.weight = 1};
     if (object &&
-        json_unpack_ex(
-            object, &cause, JSON_STRICT,
-            "{s?I s?s s?I s?I s?F s?F s?F s?F s?I s?I s?I s?I s?b s?I s?F s?b s?b s?b s?I s?b}",
-            "n_gpus", &n_gpus, "gpu_types", &types, "min_gpu_mem_bytes", &min_total_bytes,
-            "gpu_mem_bytes", &mem_bytes, "gpu_mem_fraction", &request->demand.mem_fraction,
-            "weight", &request->weight, "gpu_limit", &request->gpu_limit, "time_limit_s",
-            &request->time_limit_s, "n_cpus", &n_cpus, "host_mem_bytes", &host_mem_bytes,
-            "priority", &priority, "retries", &retries, "restartable", &restartable,
-            "warning_signal", &warning_signal, "warning_lead_s", &request->warning_lead_s,
-            "no_move", &no_move, "limit_is_imposed", &limit_is_imposed, "gpu_mem_auto", &is_elastic,
-            "likeness", &likeness, "interactive", &is_interactive) < 0)
+        json_unpack_ex(object, &cause, JSON_STRICT,
+                       "{s?I s?s s?I s?I s?F s?F s?F s?F s?I s?I s?I s?I s?b s?I s?F s?b s?b s?b}",
+                       "n_gpus", &n_gpus, "gpu_types", &types, "min_gpu_mem_bytes",
+                       &min_total_bytes, "gpu_mem_bytes", &mem_bytes, "gpu_mem_fraction",
+                       &request->demand.mem_fraction, "weight", &request->weight, "gpu_limit",
+                       &request->gpu_limit, "time_limit_s", &request->time_limit_s, "n_cpus",
+                       &n_cpus, "host_mem_bytes", &host_mem_bytes, "priority", &priority, "retries",
+                       &retries, "restartable", &restartable, "warning_signal", &warning_signal,
+                       "warning_lead_s", &request->warning_lead_s, "no_move", &no_move,
+                       "gpu_mem_auto", &is_elastic, "interactive", &is_interactive) < 0)
         return fail(error, ERROR_USAGE, "malformed \"request\": %s", cause.text);
     if (n_cpus < 0 || n_cpus > MAX_CPUS)
         return fail(error, ERROR_USAGE, "a job can have from 0 to %d CPUs", MAX_CPUS);
@@ -101,8 +99,6 @@ bool request_from_json(Request *request, json_t *object, GError **error)
     request->no_move = no_move;
     request->is_interactive = is_interactive;
     request->demand.is_elastic = is_elastic;
-    request->likeness = likeness;
-    request->limit_is_imposed = limit_is_imposed;
     request->warning_signal = to_int(warning_signal);
     return check(request, error);
 }
@@ -137,7 +133,6 @@ json_t *request_to_json(const Request *request)
     put_integer(object, "retries", request->retries);
     put_integer(object, "warning_signal", request->warning_signal);
     put_real(object, "warning_lead_s", request->warning_lead_s);
-    put_integer(object, "likeness", request->likeness);
     if (demand->is_elastic)
         json_object_set_new_nocheck(object, "gpu_mem_auto", json_true());
     if (request->restartable)
@@ -146,9 +141,31 @@ json_t *request_to_json(const Request *request)
         json_object_set_new_nocheck(object, "no_move", json_true());
     if (request->is_interactive)
         json_object_set_new_nocheck(object, "interactive", json_true());
+    return object;
+}
+
+json_t *request_to_stored(const Request *request)
+{
+    json_t *object = request_to_json(request);
+
+    put_integer(object, "likeness", request->likeness);
     if (request->limit_is_imposed)
         json_object_set_new_nocheck(object, "limit_is_imposed", json_true());
     return object;
+}
+
+bool request_from_stored(Request *request, json_t *object)
+{
+    int64_t likeness = json_get_int(object, "likeness");
+    bool limit_is_imposed = json_is_true(json_object_get(object, "limit_is_imposed"));
+
+    json_object_del(object, "likeness");
+    json_object_del(object, "limit_is_imposed");
+    if (!request_from_json(request, object, NULL))
+        return false;
+    request->likeness = likeness;
+    request->limit_is_imposed = limit_is_imposed;
+    return true;
 }
 
 bool request_names_gpu_mem(const json_t *object)

@@ -1,4 +1,4 @@
-/* What a job asks of the scheduler. The API and the store use the same JSON for it. */
+/* What a job asks of the scheduler. */
 #pragma once
 
 #include "policy/placement.h"
@@ -28,13 +28,18 @@ typedef struct {
     double warning_lead_s;
     bool no_move;          /* it is moved only by hand */
     bool is_interactive;   /* it has its GPUs only while it uses CUDA; see standby.h */
-    bool limit_is_imposed; /* an administrator set the time limit; a client's word is ignored */
-    int64_t likeness;      /* see likeness.h; a client's word is ignored here too */
+    bool limit_is_imposed; /* an administrator set the time limit */
+    int64_t likeness;      /* see likeness.h */
 } Request;
 
 /* Checks and reads @object; NULL means all defaults. Call request_clear() either way. */
 bool request_from_json(Request *request, json_t *object, GError **error);
 json_t *request_to_json(const Request *request);
+
+/* The same with the last two members, which no client may give. Reading takes them out of @object.
+ */
+bool request_from_stored(Request *request, json_t *object);
+json_t *request_to_stored(const Request *request);
 
 /* Reads @before with the members of @changes, which may be NULL. Call request_clear() either way.
  */

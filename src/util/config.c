@@ -284,7 +284,8 @@ static const char *set_field(void *field, Kind kind, const char *value)
     case KIND_SECONDS:
         return parse_seconds(value, field) ? NULL : "a time above 0 with a unit, such as 10s or 7d";
     case KIND_PERIOD:
-        if (g_ascii_strcasecmp(value, "forever") == 0)
+        if (g_ascii_strcasecmp(value, "forever") == 0 ||
+            g_ascii_strcasecmp(value, "unlimited") == 0)
             *(double *)field = INFINITY;
         else if (!parse_seconds(value, field))
             return "'forever', or a time above 0 with a unit, such as 30d";

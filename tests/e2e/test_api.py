@@ -22,7 +22,8 @@ MALFORMED = [
         {"gpu_mem_fraction": 2}, {"gpu_mem_bytes": 2**30, "gpu_mem_fraction": 0.5},
         {"weight": 0}, {"weight": 1e300}, {"gpu_limit": -1}, {"time_limit_s": 1e300},
         {"gpu_types": "x" * 1000}, {"colour": "red"}, {"n_cpus": -1}, {"retries": 2**32},
-        {"priority": 2**32}, {"warning_signal": 999}, {"host_mem_bytes": -1})),
+        {"priority": 2**32}, {"warning_signal": 999}, {"host_mem_bytes": -1}, {"likeness": 1},
+        {"limit_is_imposed": True})),
     *({"program": PROGRAM, **extra} for extra in (
         {"array": 5}, {"array": ""}, {"array": "0-100000"}, {"dependency": "afterok:9"},
         {"dependency": "1:" * 20_000 + "1"}, {"hold": 1})),
@@ -32,6 +33,7 @@ MALFORMED_UPDATES = [
     b"", b"[]", {"uid": 0}, {"name": ""}, {"request": []}, {"request": {"weight": 0}},
     {"request": {"colour": "red"}}, {"program": {"argv": ["id"]}}, {"program": {"cwd": "relative"}},
     {"program": 1}, {"dependency": "soon"}, {"array_limit": -1}, {"array_limit": 2},
+    {"request": {"limit_is_imposed": False}}, {"program": {"append": 1}},
 ]
 
 

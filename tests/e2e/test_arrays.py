@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import process_fields, wait_until
+from harness import ALICE, needs_root, process_fields, wait_until
 from test_api import request
 
 NO_GPU = ["-G", 0]
@@ -65,6 +65,28 @@ def test_the_limit_holds_over_a_restart_and_can_be_raised(fs):
         finish(fs, "a", index, status=9 if index == 5 else 0)
     assert f"2 of its 6 tasks did not complete; the first is {array}_1" in \
         fs.cli("wait", array, status=4).stderr
+
+
+def test_a_range_of_tasks_is_taken_as_ps_prints_it(fs):
+    array = fs.submit("-H", "-a", "0-20:4", "true")
+    fs.cli("cancel", f"{array}_[3-12]")
+    assert [task["array_index"] for task in fs.ps()] == [0, 16, 20]
+    assert "no task from 5 to 7" in fs.cli("cancel", f"{array}_[5-7]", status=1).stderr
+    assert "one job" in fs.cli("show", f"{array}_[0-4]", status=2).stderr
+    for tasks in ("[]", "[4]", "[8-4]", "[-4]", "[0-4", "[0-4-8]"):
+        assert "not a job id" in fs.cli("cancel", f"{array}_{tasks}", status=2).stderr
+
+
+@needs_root
+def test_cancel_me_stops_all_of_ones_own_jobs_and_no_others(public):
+    fs = public.start_daemon("v100:1")
+    others = fs.submit("-H", "true", **ALICE)
+    fs.submit("-a", "1-5", "sleep", 600)
+    fs.submit("-G", 0, "sleep", 600)
+    assert "not both" in fs.cli("cancel", "--me", others, status=2).stderr
+    for _ in range(2):
+        assert fs.cli("cancel", "--me").stderr == ""
+        assert [job["id"] for job in fs.ps()] == [others]
 
 
 def test_an_arrays_id_stands_for_all_its_tasks(fs):

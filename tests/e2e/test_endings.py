@@ -97,11 +97,34 @@ def test_run_shows_every_try_and_a_stopped_job_is_not_tried_again(fs):
 
 @pytest.mark.parametrize("program",
                          [["sleep", 600], ["--wrap", "trap 'exit 138' USR1; sleep 9 & wait"]])
-def test_death_by_the_warning_is_a_timeout_and_is_final(fs, program):
-    job = fs.wait(fs.submit("-t", "600.3s", "--signal", "USR1@600", "--retries", 2,
-                            "--restartable", *program))
-    assert (job["state"], job["exit_code"], job["restarts"]) == ("timeout", 138, 0)
-    assert "--signal" in job["reason"]
+def test_death_by_the_warning_is_a_timeout_and_only_a_restartable_job_is_retried(fs, program):
+    cases = ((["--retries", 2], 0), (["--restartable"], 0), (["--restartable", "--retries", 2], 2))
+    jobs = [fs.submit("-G", 0, "-t", "600.3s", "--signal", "USR1@600", *options, *program)
+            for options, _ in cases]
+    for job, (_, n_restarts) in zip(map(fs.wait, jobs), cases):
+        assert (job["state"], job["exit_code"], job["restarts"]) == ("timeout", 138, n_restarts)
+        assert "--signal" in job["reason"]
+
+
+def test_a_restartable_job_with_retries_goes_on_after_its_time_limit(fs):
+    job = fs.wait(fs.submit("-t", "1s", "--restartable", "--retries", 5, "--wrap",
+                            'test "$FAIRSLICE_RESTART_COUNT" -ge 1 || sleep 600'))
+    assert job["state"] == "completed" and "its time limit" in job["warnings"][0]
+
+
+def test_a_rerun_keeps_the_earlier_output_unless_it_is_told_to_truncate(fs):
+    def run(*args):
+        job = int(fs.cli(*args).stdout)
+        fs.cli("wait", job)
+        return (fs.work / "out").read_text().split()
+
+    submit = ("submit", "-o", "out", "--wrap", "echo $FAIRSLICE_JOB_ID")
+    assert run(*submit) == ["1"]
+    assert run("rerun", 1) == ["1", "2"]
+    assert run(*submit, "--open-mode=append") == ["1", "2", "3"]
+    assert run("rerun", 3, "--open-mode=truncate") == ["4"]
+    assert run(*submit) == ["5"]
+    assert "append or truncate" in fs.cli(*submit, "--open-mode=add", status=2).stderr
 
 
 def test_the_warnings_signal_from_elsewhere_is_a_failure(fs):

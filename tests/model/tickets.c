@@ -101,13 +101,13 @@ void ticket_note_spawn(int64_t id)
     world->counts.starts++;
 }
 
-static void allow_retry(Ticket *ticket)
+static void allow_retry(Ticket *ticket, JobState otherwise)
 {
     unsigned retries = ticket->order.retries;
 
     ticket->may_start = ticket->n_failures <= retries;
     ticket->may_end_as =
-        ticket->n_failures + ticket->n_doubtful_failures > retries ? AS(JOB_FAILED) : 0;
+        ticket->n_failures + ticket->n_doubtful_failures > retries ? AS(otherwise) : 0;
 }
 
 void ticket_note_end(int64_t id, const KeeperRecord *record)
@@ -118,7 +118,7 @@ void ticket_note_end(int64_t id, const KeeperRecord *record)
     world->counts.restarts_to_move += record->cause == KEEPER_CAUSE_RESTART;
     if (record->cause == KEEPER_CAUSE_CANCELLED) {
         ticket->may_end_as = AS(JOB_CANCELLED);
-    } else if (record->cause == KEEPER_CAUSE_TIME_LIMIT) {
+    } else if (record->cause == KEEPER_CAUSE_TIME_LIMIT && !ticket->order.is_restartable) {
         ticket->may_end_as = AS(JOB_TIMEOUT);
     } else if (record->cause == KEEPER_CAUSE_RESTART ||
                (record->cause == KEEPER_CAUSE_HARMED && ticket->order.is_restartable)) {
@@ -127,7 +127,7 @@ void ticket_note_end(int64_t id, const KeeperRecord *record)
         ticket->may_end_as = AS(JOB_COMPLETED);
     } else {
         ticket->n_failures++;
-        allow_retry(ticket);
+        allow_retry(ticket, record->cause == KEEPER_CAUSE_TIME_LIMIT ? JOB_TIMEOUT : JOB_FAILED);
     }
 }
 
@@ -140,7 +140,7 @@ void ticket_note_lost_keeper(int64_t id, bool had_begun)
     ticket->n_doubtful_failures += !had_begun;
     if (!had_begun)
         charges_add_start(id, -1, 0);
-    allow_retry(ticket);
+    allow_retry(ticket, JOB_FAILED);
 }
 
 void ticket_close(const Job *job)

@@ -27,11 +27,12 @@ static Config *load(const char *text, GError **error)
 static void settings_are_read_with_or_without_the_group(void **state)
 {
     g_autoptr(Config) config = load("socket = /a b\n\n[daemon]\n# kill_grace = 1s\nkill_grace=2m\n"
-                                    "job_env = A=1; B=x\\;y\njob_env = C=\n",
+                                    "job_env = A=1; B=x\\;y\njob_env = C=\nkeep_logs = unlimited\n",
                                     NULL);
 
     assert_string_equal(config->socket, "/a b");
     assert_true(config->kill_grace_s == 120);
+    assert_true(config->keep_logs_s > DBL_MAX);
     assert_int_equal(config->job_env->len, 3);
     assert_string_equal(config->job_env->pdata[1], "B=x;y");
     assert_null(config->state_dir);
