@@ -21,6 +21,9 @@ TIMEOUT_S = 60
 # Every process that a test starts inherits this variable, which is how strays are found.
 MARK = "FAIRSLICE_TEST_SANDBOX"
 ENDED = ("completed", "failed", "cancelled", "timeout")
+# By default ASan holds back 256 MiB of freed memory, whose page faults cost more than the work, and
+# measures the whole text at each strstr(), which makes splitting a long one quadratic.
+QUICKER_ASAN = "quarantine_size_mb=32:intercept_strstr=0"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as two users")
 
@@ -125,7 +128,7 @@ class Sandbox:
             "LC_ALL": "C",
             "FAIRSLICE_SOCKET": str(self.socket),
             # A sanitized program may run as a job, with the interposer loaded ahead of ASan.
-            "ASAN_OPTIONS": f"{report}:verify_asan_link_order=0",
+            "ASAN_OPTIONS": f"{report}:verify_asan_link_order=0:{QUICKER_ASAN}",
             "UBSAN_OPTIONS": f"{report}:halt_on_error=1:print_stacktrace=1",
             "G_SLICE": "always-malloc",
             "G_DEBUG": "fatal-warnings",
