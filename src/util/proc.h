@@ -29,6 +29,13 @@ bool proc_read(pid_t pid, Proc *proc);
 
 /* Lists the processes that can be seen. Free the table with proc_table_clear(). */
 ProcTable proc_table_read(void);
+
+/*
+ * Lists only the descendants of @root. Where the kernel has lists of children, and the family keeps
+ * still for a moment, the cost does not grow with the machine's other processes.
+ */
+ProcTable proc_table_read_descendants(pid_t root);
+
 void proc_table_clear(ProcTable *table);
 
 Proc *proc_table_find(const ProcTable *table, pid_t pid);

@@ -17,6 +17,7 @@ unit_tests = {
     'placement': placement_dep,
     'placement_random': [placement_dep, glib_dep],
     'prediction': [prediction_dep, glib_dep],
+    'proc': [proc_dep, threads_dep, declare_dependency(link_args: '-Wl,--wrap=access')],
     'progress': [prediction_dep, glib_dep],
     'rules': placement_dep,
     'slices': slices_dep,

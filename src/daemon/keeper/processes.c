@@ -11,20 +11,6 @@
 
 #define BYTES_PER_KB 1024
 
-/* Returns all processes, with the job's marked. */
-static ProcTable read_job_table(void)
-{
-    ProcTable table = proc_table_read();
-    Proc *self = proc_table_find(&table, getpid());
-
-    if (self) {
-        self->marked = true;
-        proc_table_mark_descendants(&table);
-        self->marked = false;
-    }
-    return table;
-}
-
 /* Adds up the numbers on the lines of /proc/PID/@file that start with one of @keys, if any do. */
 static bool sum_lines(pid_t pid, const char *file, const char *const *keys, int base, uint64_t *sum)
 {
@@ -49,12 +35,10 @@ static bool sum_lines(pid_t pid, const char *file, const char *const *keys, int 
 
 void processes_signal(int number)
 {
-    ProcTable table = read_job_table();
+    ProcTable table = proc_table_read_descendants(getpid());
 
-    for (size_t i = 0; i < table.n_procs; i++) {
-        if (table.procs[i].marked)
-            kill(table.procs[i].pid, number);
-    }
+    for (size_t i = 0; i < table.n_procs; i++)
+        kill(table.procs[i].pid, number);
     proc_table_clear(&table);
 }
 
@@ -81,7 +65,7 @@ static bool has_handling_ancestor(const ProcTable *table, const Proc *proc, int 
     /* The count ends the walk if pids were used again while the table was read. */
     for (size_t i = 0; i < table->n_procs; i++) {
         proc = proc_table_find(table, proc->parent);
-        if (!proc || !proc->marked)
+        if (!proc)
             break;
         if (handles(proc->pid, number))
             return true;
@@ -91,7 +75,7 @@ static bool has_handling_ancestor(const ProcTable *table, const Proc *proc, int 
 
 void processes_warn(int number, pid_t program)
 {
-    ProcTable table = read_job_table();
+    ProcTable table = proc_table_read_descendants(getpid());
     pid_t *targets = calloc(table.n_procs + 1, sizeof *targets);
     size_t n_targets = 0;
 
@@ -99,8 +83,7 @@ void processes_warn(int number, pid_t program)
     for (size_t i = 0; targets && i < table.n_procs; i++) {
         const Proc *proc = &table.procs[i];
 
-        if (proc->marked && handles(proc->pid, number) &&
-            !has_handling_ancestor(&table, proc, number))
+        if (handles(proc->pid, number) && !has_handling_ancestor(&table, proc, number))
             targets[n_targets++] = proc->pid;
     }
     for (size_t i = 0; i < n_targets; i++)
@@ -138,13 +121,13 @@ static uint64_t total_bytes(const ProcTable *table, uint64_t (*measure_kb)(pid_t
     uint64_t kb = 0;
 
     for (size_t i = 0; i < table->n_procs; i++)
-        kb += table->procs[i].marked ? measure_kb(table->procs[i].pid) : 0;
+        kb += measure_kb(table->procs[i].pid);
     return kb * BYTES_PER_KB;
 }
 
 uint64_t processes_excess_memory(uint64_t limit_bytes)
 {
-    ProcTable table = read_job_table();
+    ProcTable table = proc_table_read_descendants(getpid());
     uint64_t bytes = total_bytes(&table, resident_kb);
 
     /* That was cheap, and is an upper bound. The true figure takes a walk over the page tables. */
