@@ -120,7 +120,7 @@ bool contest_goes_on(const Contest *contest)
            scene->agenda->n_promises + 2 <= AGENDA_MAX_PROMISES;
 }
 
-static bool is_within_quota(const Contest *contest, const Holder *job, GpuSet gpus)
+bool contest_is_within_quota(const Contest *contest, const Holder *job, GpuSet gpus)
 {
     const Scene *scene = contest->scene;
     const Snapshot *snapshot = scene->snapshot;
@@ -153,13 +153,15 @@ static bool is_within_quota(const Contest *contest, const Holder *job, GpuSet gp
             n_running++;
         }
     }
+    gpus = gpu_set_or(gpus, scene_targets_of(scene, scene->moves, job->user));
     return gpu_set_size(gpus) <= quota->max_gpus && n_running <= quota->max_running;
 }
 
 bool contest_is_allowed(const Contest *contest, const Holder *job, GpuSet gpus)
 {
     return job->host.n_cpus <= contest->host.n_cpus &&
-           job->host.mem_bytes <= contest->host.mem_bytes && is_within_quota(contest, job, gpus);
+           job->host.mem_bytes <= contest->host.mem_bytes &&
+           contest_is_within_quota(contest, job, gpus);
 }
 
 bool contest_has_promised(const Contest *contest, int64_t job)

@@ -90,7 +90,8 @@ bool contest_has_had_turn(Contest *contest, size_t holder);
 /* Returns whether this run may look for room for another job. */
 bool contest_goes_on(const Contest *contest);
 
-/* Returns whether @job would be within the host and its user's quota on @gpus. */
+/* These return whether @job would be within its user's quota on @gpus, and within the host too. */
+bool contest_is_within_quota(const Contest *contest, const Holder *job, GpuSet gpus);
 bool contest_is_allowed(const Contest *contest, const Holder *job, GpuSet gpus);
 
 /* Makes the moves that give @claimant its best place, if any are justified, and keeps that place.

@@ -45,13 +45,20 @@ static bool has_room(const Packing *packing, unsigned gpu)
                          (Room){books->free_bytes, books->n_jobs, books->load, books->company});
 }
 
+/* Returns @gpus and those to which the packing takes jobs of the same user as @job. */
+static GpuSet with_own_targets(const Packing *packing, const Holder *job, GpuSet gpus)
+{
+    return gpu_set_or(gpus, scene_targets_of(packing->contest->scene, packing->moves, job->user));
+}
+
 /* Returns the least loaded GPU with room for @booking's job, or -1. */
 static int find_target(Packing *packing, const Booking *booking)
 {
     const Scene *scene = packing->contest->scene;
     const Snapshot *snapshot = scene->snapshot;
     const Profile *claimant = &packing->claimant->job.profile;
-    double load = profile_load(&snapshot->holders[booking->holder].profile);
+    const Holder *holder = &snapshot->holders[booking->holder];
+    double load = profile_load(&holder->profile);
     /* For a job that has given way, crowding others would undo the reason why it did. */
     double most_load = claimant->served_s > 0 ? scene->tuning->full_load : INFINITY;
     GpuSet open = scene->of_kind[snapshot->gpus[booking->gpu].kind];
@@ -64,7 +71,9 @@ static int find_target(Packing *packing, const Booking *booking)
         if (!books->is_unsettled && !books->is_reserved && books->n_jobs > 0 &&
             (int64_t)booking->bytes <= books->free_bytes && books->load + load <= most_load &&
             (best < 0 || books->load < packing->after[best].load) &&
-            scene_fits(scene, booking->holder, gpu))
+            scene_fits(scene, booking->holder, gpu) &&
+            contest_is_within_quota(packing->contest, holder,
+                                    with_own_targets(packing, holder, gpu_set_of(gpu))))
             best = (int)gpu;
     }
     return best;
@@ -175,7 +184,9 @@ static bool defragment_kind(Contest *contest, const Claimant *claimant, unsigned
     g_autoptr(GArray) moves = g_array_new(FALSE, FALSE, sizeof(Move));
     packing.after = after;
     packing.moves = moves;
-    if (!pack(&packing, open) || !contest_is_allowed(contest, &claimant->job, packing.cleared))
+    if (!pack(&packing, open) ||
+        !contest_is_allowed(contest, &claimant->job,
+                            with_own_targets(&packing, &claimant->job, packing.cleared)))
         return false;
     for (unsigned i = 0; i < moves->len; i++)
         scene_move(scene, g_array_index(moves, Move, i));

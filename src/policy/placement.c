@@ -78,6 +78,9 @@ static Allowance find_allowance(const Pass *pass, size_t position)
     }
     allowance.gang.n_new = (unsigned)MAX(n_gpus, 0);
     allowance.may_run = n_jobs > 0;
+    /* A move books both of its ends. A job that joined the end that is left would keep both. */
+    if (gpu_set_size(holdings->gpus) > quota->max_gpus)
+        allowance.gang.own = GPU_SET_NONE;
     if (position >= holdings->open_until && waiter->demand->n_gpus > 0) {
         allowance.gang = (Gang){.count = waiter->demand->n_gpus};
         allowance.kept_for = waiters[holdings->open_until - 1].job;

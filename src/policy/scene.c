@@ -211,3 +211,16 @@ void scene_move(Scene *scene, Move move)
         scene->gpus[gpu].is_unsettled = true;
     }
 }
+
+GpuSet scene_targets_of(const Scene *scene, const GArray *moves, unsigned user)
+{
+    GpuSet targets = GPU_SET_NONE;
+
+    for (unsigned i = 0; i < moves->len; i++) {
+        const Move *move = &g_array_index(moves, Move, i);
+
+        if (scene->snapshot->holders[move->holder].user == user)
+            targets = gpu_set_or(targets, move->to);
+    }
+    return targets;
+}

@@ -67,3 +67,6 @@ void scene_call_again(Scene *scene, double seconds);
 
 /* Records @move, whose job it fills in, and books what it takes. Its holder is not moving yet. */
 void scene_move(Scene *scene, Move move);
+
+/* Returns the GPUs to which @moves take jobs of @user. */
+GpuSet scene_targets_of(const Scene *scene, const GArray *moves, unsigned user);

@@ -215,6 +215,33 @@ static void neighbours_make_room_in_the_cheapest_way(void **state)
     assert_int_equal(decide(&lab), 0);
 }
 
+static void no_job_makes_room_by_taking_its_user_beyond_the_quota(void **state)
+{
+    for (unsigned max_gpus = 1; max_gpus <= 2; max_gpus++) {
+        Quota quotas[] = {{QUOTA_NONE, QUOTA_NONE}, {max_gpus, QUOTA_NONE}};
+        Standing standings[] = {{.weight = 1}, {.weight = 1}};
+        Lab lab;
+
+        open_lab(&lab, 2);
+        lab.tuning = TUNING_DEFAULT;
+        lab.snapshot.quotas = quotas;
+        lab.snapshot.standings = standings;
+        lab.snapshot.n_users = 2;
+        for (int i = 0; i < 2; i++) {
+            Holder *holder = run(&lab, 0, fixed(4), WAY_BIT(WAY_MIGRATE));
+
+            holder->user = 1;
+            holder->placed_s = 3600;
+        }
+        run(&lab, 1, fixed(10), 0);
+        queue(&lab, fixed(12), 0);
+        if (max_gpus == 1)
+            assert_int_equal(decide(&lab), 0);
+        else
+            only_move(&lab, 1, WAY_MIGRATE, CAUSE_DEFRAGMENT);
+    }
+}
+
 static void a_job_of_two_gpus_gets_room_on_both_or_neither(void **state)
 {
     Lab lab;
@@ -380,6 +407,7 @@ int main(void)
         cmocka_unit_test(a_job_that_may_not_share_is_not_passed_for_ever),
         cmocka_unit_test(free_room_goes_to_a_wish_before_any_waiter),
         cmocka_unit_test(neighbours_make_room_in_the_cheapest_way),
+        cmocka_unit_test(no_job_makes_room_by_taking_its_user_beyond_the_quota),
         cmocka_unit_test(a_job_of_two_gpus_gets_room_on_both_or_neither),
         cmocka_unit_test(of_two_that_grow_at_once_the_younger_leaves),
         cmocka_unit_test(a_job_beside_a_fixture_leaves_or_waits_a_while),

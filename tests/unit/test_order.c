@@ -138,6 +138,19 @@ static void a_quota_of_gpus_counts_each_gpu_once(void **state)
     assert_int_equal(submit_for(&machine, ANN, whole(0)).verdict, VERDICT_START);
 }
 
+/* The two jobs stand for the two ends of a move. */
+static void a_user_beyond_the_quota_joins_none_of_their_gpus(void **state)
+{
+    Machine machine = v100s(2);
+
+    enqueue_for(&machine, ANN, shared(10), 2);
+    assert_int_equal(place(&machine), 2);
+    machine.quotas[ANN].max_gpus = 1;
+    assert_int_equal(submit_for(&machine, ANN, shared(1)).verdict, VERDICT_GPU_QUOTA);
+    finish(&machine, 1);
+    assert_int_equal(gpus_of(&machine, 3), gpus_of(&machine, 2));
+}
+
 static void small_jobs_leave_the_quota_to_an_earlier_large_one(void **state)
 {
     Machine machine = v100s(4);
@@ -199,6 +212,7 @@ int main(void)
         cmocka_unit_test(a_reservation_is_firm_once_it_has_held_a_job_back),
         cmocka_unit_test(a_job_that_was_next_for_a_half_life_goes_first),
         cmocka_unit_test(a_quota_of_gpus_counts_each_gpu_once),
+        cmocka_unit_test(a_user_beyond_the_quota_joins_none_of_their_gpus),
         cmocka_unit_test(small_jobs_leave_the_quota_to_an_earlier_large_one),
         cmocka_unit_test(a_quota_of_jobs_reserves_nothing),
         cmocka_unit_test(a_line_shows_a_small_job_behind_many_large_ones),
