@@ -25,6 +25,8 @@ static CheckpointOutcome restore(Program *program, const unsigned *targets)
     unsigned n_gpus = world->tickets[program->job].order.n_gpus;
     bool has_moved = false;
 
+    if (now_s() < world->restores_fail_until)
+        return CHECKPOINT_FAILED;
     for (unsigned i = 0; i < n_gpus; i++) {
         if (world->cards[targets[program->gpus[i]]].is_lost)
             return CHECKPOINT_FAILED;

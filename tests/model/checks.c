@@ -13,11 +13,13 @@
 #define LONGEST_MOVE_S 30
 #define LONGEST_FREEZE_S 2
 #define LONGEST_CANCEL_S 15
+#define LONGEST_REST_S 60
+#define LONGEST_OVERSLEEP_S 2
 
 void check_bookings(void)
 {
     uint64_t claimed_bytes[MAX_GPUS] = {0};
-    unsigned n_cpus = 0;
+    unsigned n_cpus = 0, cards_by_user[N_USERS] = {0};
 
     FOR_EACH_PROGRAM(program)
     {
@@ -29,38 +31,15 @@ void check_bookings(void)
             claimed_bytes[card] += program_claim_bytes(program, i);
             require(claimed_bytes[card] <= card_usable_bytes(&world->cards[card]),
                     "GPU %u is overbooked, with job %ld among others", card, program->job);
+            cards_by_user[order->user] |= 1U << card;
+            require(__builtin_popcount(cards_by_user[order->user]) <=
+                        (int)world->users[order->user].max_gpus,
+                    "user %u is beyond max_gpus, with job %ld among others",
+                    FIRST_UID + order->user, program->job);
         }
         n_cpus += program->is_working ? order->n_cpus : 0;
     }
     require(n_cpus <= HOST_CPUS, "%u CPUs are booked", n_cpus);
-}
-
-static unsigned cards_of(const Program *program)
-{
-    unsigned cards = 0;
-
-    for (unsigned i = 0; i < world->tickets[program->job].order.n_gpus; i++)
-        cards |= program_has_claim(program) ? 1U << program_card(program, i) : 0;
-    return cards;
-}
-
-void check_quota(const Program *started)
-{
-    unsigned user = world->tickets[started->job].order.user, held = 0;
-
-    FOR_EACH_PROGRAM(program)
-    {
-        const Job *job = queue_find(world_daemon->queue, program->job);
-
-        if (program == started || world->tickets[program->job].order.user != user)
-            continue;
-        if (job->moves.trip)
-            return;
-        held |= cards_of(program);
-    }
-    require(!(cards_of(started) & ~held) ||
-                __builtin_popcount(held | cards_of(started)) <= (int)world->users[user].max_gpus,
-            "job %ld takes its user beyond max_gpus", started->job);
 }
 
 static Job *load(const Daemon *daemon, int64_t id)
@@ -110,6 +89,24 @@ static bool has_place(const Daemon *daemon, const Job *job)
     return MAX(n_by_type[0], n_by_type[1]) >= order->n_gpus;
 }
 
+/* This needs no calm, since a new daemon and a resume by hand both hide a job that was forgotten.
+ */
+static void check_sleep(const Job *job, Program *program, double span_s)
+{
+    const Page *page = program_page(program);
+    double rest_s = job->moves.rest_until - job_clock();
+    bool is_wanted = job->moves.wake == WAKE_FOR_ROOM ||
+                     (job->moves.wake == WAKE_ON_CALL && page && page->is_wanted);
+    bool is_due = job->state == JOB_SUSPENDED && is_wanted && !job->is_unwanted && rest_s <= 0;
+
+    world->counts.rests += rest_s > 0 && !program->is_resting;
+    program->is_resting = rest_s > 0;
+    program->overslept_s = is_due && !job_is_offered(job) ? program->overslept_s + span_s : 0;
+    require(rest_s < LONGEST_REST_S + 1, "job %ld is to rest for %g s", job->id, rest_s);
+    require(program->overslept_s < LONGEST_OVERSLEEP_S, "job %ld is suspended, and never wakes",
+            job->id);
+}
+
 static void check_headway(const Job *job, Program *program, double span_s, double calm_s)
 {
     const Ticket *ticket = &world->tickets[job->id];
@@ -121,6 +118,7 @@ static void check_headway(const Job *job, Program *program, double span_s, doubl
             "job %ld outlasts its cancellation", job->id);
     if (!program)
         return;
+    check_sleep(job, program, span_s);
 
     const Page *page = program_page(program);
     bool is_frozen = program->is_paused || (page && page->hold >= PAGE_HOLD) ||

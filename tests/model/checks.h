@@ -3,16 +3,14 @@
 
 #include "world.h"
 
-/* No GPU or CPU is overbooked. This holds at every moment, with or without a daemon. */
+/* No GPU, CPU or max_gpus is overbooked. This holds at every moment, with or without a daemon. */
 void check_bookings(void);
-
-/* A start takes its user to no GPU beyond max_gpus. A move may, since it books both ends. */
-void check_quota(const Program *started);
 
 /* No job is lost, and those that have ended did so as their programs did. */
 void check_jobs(const Daemon *daemon);
 
-/* No GPU idles while a job could start, no user is passed over, and no job is left frozen. */
+/* No GPU idles while a job could start, no user is passed over, and no job is left frozen or
+ * asleep. */
 void check_waits(const Daemon *daemon, double span_s);
 
 /* Every job has ended, is stored so, and has left no file behind. */

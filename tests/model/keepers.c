@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "checks.h"
 #include "daemon/job_files.h"
 #include "programs.h"
 #include "tickets.h"
@@ -145,7 +144,6 @@ pid_t keeper_spawn(int64_t job, const int *fds)
     };
     attach(program);
     program_prepare(program);
-    check_quota(program);
     return program->keeper;
 }
 

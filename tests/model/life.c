@@ -109,7 +109,7 @@ static void lose_or_mend_card(void)
 /* Returns whether the daemon is to go on. */
 static bool do_harm(void)
 {
-    switch (pick(11)) {
+    switch (pick(12)) {
     case 0:
         return false;
     case 1:
@@ -132,6 +132,10 @@ static bool do_harm(void)
         world->wall_shift_s = (int64_t)between(-1e5, 1e5);
         note("the wall clock is set off by %ld s", world->wall_shift_s);
         world->counts.clock_jumps++;
+        break;
+    case 8:
+        world->restores_fail_until = now_s() + between(0, 40);
+        note("restores fail until %.3f", world->restores_fail_until);
         break;
     default:
         lose_or_mend_card();

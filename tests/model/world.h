@@ -32,7 +32,7 @@
     X(steps) X(jobs) X(starts) X(completions) X(failures) X(cancellations) X(timeouts)             \
     X(suspensions) X(migrations) X(restarts_to_move) X(cap_growths) X(failed_checkpoints)          \
     X(gpu_losses) X(keeper_kills) X(failed_commits) X(daemon_stops) X(daemon_crashes) X(reboots)   \
-    X(clock_jumps) X(solves) X(seconds)
+    X(clock_jumps) X(rests) X(solves) X(seconds)
 /* clang-format on */
 
 typedef struct {
@@ -105,7 +105,9 @@ typedef struct {
     double setup_s, done_s, pause_s;
     bool will_fail, is_working, is_calling;
     uint32_t n_denials;
-    double frozen_s; /* while the daemon had it down as running */
+    double frozen_s;    /* while the daemon had it down as running */
+    double overslept_s; /* suspended, and kept out of the queue for no reason */
+    bool is_resting;    /* after a restore that failed */
 } Program;
 
 /*
@@ -143,7 +145,7 @@ typedef struct {
     unsigned boot;
     double absent_since; /* or NEVER_S while the daemon runs */
     unsigned fuse;       /* the daemon dies at the seam that takes this to 0 */
-    double disk_fails_until, driver_hangs_until;
+    double disk_fails_until, driver_hangs_until, restores_fail_until;
     bool has_failed_commit; /* since the last good one */
     double troubled_at;     /* the latest moment with a fault in force */
     double idle_since;
