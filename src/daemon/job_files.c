@@ -50,17 +50,6 @@ bool job_files_make_folders(const Config *config, GError **error)
     return true;
 }
 
-static char *find_barrier(const Config *config, JobFile file)
-{
-    g_autofree char *folder = folder_of(config, file);
-    g_autofree char *target = realpath(folder, NULL);
-    g_autofree char *as_named = g_strconcat(folder, "/", NULL);
-    g_autofree char *as_linked = g_strconcat(target ? target : folder, "/", NULL);
-    char *barrier = places_find_barrier(as_named);
-
-    return barrier ? barrier : places_find_barrier(as_linked);
-}
-
 /* Takes @barrier, which may be NULL. */
 static void add_barrier(GPtrArray *barriers, char *barrier)
 {
@@ -77,8 +66,11 @@ char **job_files_find_barriers(const Config *config)
     if (geteuid() == 0) {
         g_autofree char *interposer = install_private_path(INTERPOSER_NAME);
 
-        for (JobFile file = 0; file < JOB_N_FILES; file++)
-            add_barrier(barriers, find_barrier(config, file));
+        for (JobFile file = 0; file < JOB_N_FILES; file++) {
+            g_autofree char *folder = folder_of(config, file);
+
+            add_barrier(barriers, places_find_barrier_into(folder));
+        }
         add_barrier(barriers, places_find_barrier(interposer));
         add_barrier(barriers, places_find_barrier(config->socket));
     }

@@ -23,9 +23,34 @@
 /* What Linux shows for a uid that this user namespace does not map. */
 #define OVERFLOW_UID 65534
 
+/* Where the namespace maps that number too, as the host's does, it is the user nobody. */
+static bool stands_for_unmapped(uid_t uid)
+{
+    g_autofree char *map = NULL;
+
+    if (uid != OVERFLOW_UID || !g_file_get_contents("/proc/self/uid_map", &map, NULL, NULL))
+        return false;
+    for (char *cursor = map;;) {
+        enum {
+            INSIDE,
+            OUTSIDE,
+            COUNT,
+            N_FIELDS
+        };
+        uint64_t range[N_FIELDS];
+
+        for (int i = 0; i < N_FIELDS; i++)
+            range[i] = g_ascii_strtoull(cursor, &cursor, 10);
+        if (range[COUNT] == 0)
+            return true;
+        if (uid >= range[INSIDE] && uid - range[INSIDE] < range[COUNT])
+            return false;
+    }
+}
+
 bool places_trusts(uid_t uid)
 {
-    return uid == 0 || uid == geteuid() || uid == OVERFLOW_UID;
+    return uid == 0 || uid == geteuid() || stands_for_unmapped(uid);
 }
 
 bool places_system_is_installed(void)
@@ -95,14 +120,20 @@ static char *find_on_the_way(const char *path, bool (*test)(const char *folder))
     return NULL;
 }
 
-char *places_find_opening(const char *path)
+/* As find_on_the_way(), with @path itself, and then along the way to where its links lead. */
+static char *find_on_both_ways(const char *path, bool (*test)(const char *folder))
 {
     g_autofree char *target = realpath(path, NULL);
     g_autofree char *as_named = g_strconcat(path, "/", NULL);
     g_autofree char *as_linked = g_strconcat(target ? target : path, "/", NULL);
-    char *opening = find_on_the_way(as_named, is_opening);
+    char *found = find_on_the_way(as_named, test);
 
-    return opening ? opening : find_on_the_way(as_linked, is_opening);
+    return found ? found : find_on_the_way(as_linked, test);
+}
+
+char *places_find_opening(const char *path)
+{
+    return find_on_both_ways(path, is_opening);
 }
 
 /* Whoever could put their own store in place of root's could have a job run as any user. */
@@ -181,4 +212,9 @@ static bool is_barrier(const char *folder)
 char *places_find_barrier(const char *path)
 {
     return find_on_the_way(path, is_barrier);
+}
+
+char *places_find_barrier_into(const char *folder)
+{
+    return find_on_both_ways(folder, is_barrier);
 }

@@ -8,7 +8,10 @@
 #define SYSTEM_SOCKET "/run/fairslice/socket"
 #define STORE_NAME "jobs.db"
 
-/* Whether @uid is root or this user. In a user namespace, the host's root has no uid of its own. */
+/*
+ * Whether @uid is root or this user. In a user namespace the host's root has no uid of its own, so
+ * the one that stands for all outsiders counts too, unless it is also a user's there.
+ */
 bool places_trusts(uid_t uid);
 
 /* Whether this machine has a system daemon, running or not. */
@@ -36,6 +39,9 @@ int places_lock_state(const char *state_dir, GError **error);
  * that other users cannot; or NULL. The caller frees it.
  */
 char *places_find_barrier(const char *path);
+
+/* The same for @folder itself too, and for the way to where its links lead. */
+char *places_find_barrier_into(const char *folder);
 
 /*
  * Returns the first of the folders on the way to @path, and @path itself, that lets another user

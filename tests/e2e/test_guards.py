@@ -16,6 +16,7 @@ from moving import Stage
 pytestmark = needs_root
 
 ADMIN = {"user": 61003, "group": 61003, "extra_groups": [61200]}
+NOBODY = 65534
 CHECKOUT = Path(__file__).resolve().parents[2]
 ROUTES = CHECKOUT / "src" / "daemon" / "server.c"
 POSTER = """
@@ -97,7 +98,17 @@ print([server.accept()[0].recv(100) for _ in range(2)])""", path, **BOB)
     assert impostor.stdout.readline() == "[b'', b'']\n"
 
 
-@pytest.mark.parametrize("owner, mode", [(BOB["user"], 0o755), (0, 0o777), (0, 0o775)])
+def test_root_is_trusted_from_a_user_namespace_that_does_not_map_it(public):
+    if public.spawn(["unshare", "--map-current-user", "true"], **ALICE).wait():
+        pytest.skip("users may not make namespaces here")
+    public.start_daemon("v100:1")
+    child = public.spawn(["unshare", "--map-current-user", public.prefix / "bin/fairslice", "ps"],
+                         **ALICE)
+    assert child.wait() == 0, child.stderr.read()
+
+
+@pytest.mark.parametrize("owner, mode",
+                         [(BOB["user"], 0o755), (NOBODY, 0o755), (0, 0o777), (0, 0o775)])
 def test_root_refuses_a_state_folder_that_another_user_could_replace(sandbox, owner, mode):
     folder = sandbox.root / "open"
     (folder / "state").mkdir(mode=0o755, parents=True)
