@@ -18,7 +18,7 @@ static const Gpu *find_gpu(const Call *call, const char *name, GError **error)
         return NULL;
 
     const Gpu *gpu = &monitor_inventory(call->daemon->monitor)->gpus[index];
-    if (!g_str_has_prefix(gpu->uuid, INVENTORY_UNKNOWN_UUID))
+    if (gpu_is_known(gpu))
         return gpu;
     error_set(error, ERROR_CONFLICT,
               "the driver does not tell which card GPU %d is, and it takes no jobs; ask again once "

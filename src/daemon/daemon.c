@@ -21,6 +21,7 @@
 #include "daemon/predict.h"
 #include "daemon/proof.h"
 #include "daemon/queue.h"
+#include "daemon/roster.h"
 #include "daemon/rounds.h"
 #include "daemon/runner.h"
 #include "daemon/schedule.h"
@@ -50,6 +51,8 @@ static void on_gpu_news(void *data)
     guests_review(daemon);
     census_take(daemon);
     proof_note_reading(daemon->proof);
+    if (roster_update(daemon->roster, monitor_inventory(daemon->monitor)))
+        mover_renumber(daemon);
     mover_note_reading(daemon->mover);
     rounds_tick(daemon->rounds, speedometer_read(daemon->speedometer));
     if (meters_read(daemon->meters)) {
@@ -135,7 +138,9 @@ bool daemon_start(Daemon *daemon, char *const *args, GError **error)
         return false;
     daemon->census = census_new();
     daemon->arbiter = arbiter_new();
-    daemon->monitor = monitor_new(daemon->base, config->driver_timeout_s, on_gpu_news, daemon);
+    daemon->roster = roster_new(config);
+    daemon->monitor = monitor_new(daemon->base, config->driver_timeout_s,
+                                  roster_recall(daemon->roster), on_gpu_news, daemon);
     clock_watch_start(daemon->clock_watch);
     schedule_take_up(daemon);
     if (!runner_adopt_all(daemon, error))
@@ -171,6 +176,7 @@ void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->cleanup, cleanup_free);
     g_clear_pointer(&daemon->arbiter, arbiter_free);
     g_clear_pointer(&daemon->monitor, monitor_free);
+    g_clear_pointer(&daemon->roster, roster_free);
     g_clear_pointer(&daemon->predictor, predictor_free);
     g_clear_pointer(&daemon->drains, drains_free);
     g_clear_pointer(&daemon->census, census_free);

@@ -46,6 +46,7 @@ typedef struct Meters Meters;
 typedef struct Steward Steward;
 typedef struct Caps Caps;
 typedef struct Speedometer Speedometer;
+typedef struct Roster Roster;
 typedef struct Rounds Rounds;
 typedef struct SlurmLink SlurmLink;
 typedef struct Cleanup Cleanup;
@@ -64,6 +65,7 @@ typedef struct {
     char *interposer; /* its path for LD_PRELOAD, or NULL if it has none that would do */
     struct event_base *base;
     Store *store;
+    Roster *roster;
     Monitor *monitor;
     Arbiter *arbiter;
     Queue *queue;

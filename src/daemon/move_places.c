@@ -7,23 +7,28 @@
 #include "daemon/runner.h"
 #include "daemon/schedule.h"
 
-GpuSet places_to_resume(const Daemon *daemon, const Job *job)
+GpuSet mover_places_to_resume(const Daemon *daemon, const Job *job)
 {
     const Inventory *inventory = monitor_inventory(daemon->monitor);
     g_autoptr(GArray) processes = runner_page(job) ? job_page_processes(runner_page(job)) : NULL;
-    int own = inventory_find(inventory, job->grants[0].uuid);
     GpuSet places = GPU_SET_NONE;
 
     for (unsigned i = 0; i < job->n_grants; i++) {
-        if (inventory_find(inventory, job->grants[i].uuid) >= 0)
-            gpu_set_add(&places, job->grants[i].index);
+        int gpu = inventory_find(inventory, job->grants[i].uuid);
+
+        /* A restore names each GPU that the job has left. */
+        if (gpu < 0)
+            return GPU_SET_NONE;
+        gpu_set_add(&places, (unsigned)gpu);
     }
-    if (own < 0 || !processes || job->request.no_move || proof_evidence(daemon->proof)->harm ||
+    if (!processes || job->request.no_move || proof_evidence(daemon->proof)->harm ||
         proof_obstacle(daemon->proof, PROBE_MIGRATE) ||
         mobility_hazard(daemon, processes, TRIP_MIGRATE))
         return places;
+
+    const char *type = inventory->gpus[gpu_set_first(places)].type;
     for (unsigned gpu = 0; gpu < inventory->n_gpus; gpu++) {
-        if (strcmp(inventory->gpus[gpu].type, inventory->gpus[own].type) == 0)
+        if (strcmp(inventory->gpus[gpu].type, type) == 0)
             gpu_set_add(&places, gpu);
     }
     return places;
@@ -39,19 +44,11 @@ static void renumber(const Inventory *inventory, Grant *grants, unsigned n_grant
     }
 }
 
-void places_follow_numbering(Mover *mover)
+void mover_renumber(Daemon *daemon)
 {
-    Daemon *daemon = mover->daemon;
     const Inventory *inventory = monitor_inventory(daemon->monitor);
-    unsigned numbering = 0;
-
-    for (unsigned i = 0; i < inventory->n_gpus; i++)
-        numbering = numbering * 31 + g_str_hash(inventory->gpus[i].uuid);
-    if (numbering == mover->numbering)
-        return;
-    mover->numbering = numbering;
-
     g_autoptr(GPtrArray) active = queue_list_active(daemon->queue);
+
     for (unsigned i = 0; i < active->len; i++) {
         Job *job = active->pdata[i];
         const Trip *trip = job->moves.trip;
@@ -60,7 +57,7 @@ void places_follow_numbering(Mover *mover)
         renumber(inventory, trip ? trip->target : NULL, job->n_grants);
         renumber(inventory, trip ? trip->origin : NULL, job->n_grants);
         if (job->state == JOB_SUSPENDED)
-            job->moves.resumes_on = places_to_resume(daemon, job);
+            job->moves.resumes_on = mover_places_to_resume(daemon, job);
     }
     schedule_forget_agenda(daemon);
 }

@@ -116,7 +116,7 @@ void mover_end_suspended(Daemon *daemon, Job *job)
         moves->wake = WAKE_FOR_ROOM;
         rest(job);
     }
-    moves->resumes_on = places_to_resume(daemon, job);
+    moves->resumes_on = mover_places_to_resume(daemon, job);
     for (unsigned i = 0; i < job->n_grants; i++)
         job->grants[i].driver_bytes = 0;
     runner_hold(job, PAGE_SLEEP);
@@ -366,7 +366,6 @@ static void on_saved(void *mover)
 
 void mover_note_reading(Mover *mover)
 {
-    places_follow_numbering(mover);
     each_pilot(mover, pilot_note_reading);
 }
 

@@ -42,6 +42,9 @@ void mover_free(Mover *mover);
 /* Carries on with an earlier daemon's moves. Call it after runner_adopt_all(). */
 void mover_adopt_all(Mover *mover);
 
+/* Gives the jobs' GPUs their present indices, which change when one drops out or comes back. */
+void mover_renumber(Daemon *daemon);
+
 /* Call it after each census_take(). */
 void mover_note_reading(Mover *mover);
 

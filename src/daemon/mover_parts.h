@@ -18,7 +18,6 @@
 struct Mover {
     Daemon *daemon;
     MoveHistory *history;
-    unsigned numbering; /* a hash of the GPUs, in the order of the latest reading */
     GHashTable *pilots; /* by their job's id, so that they act in the same order in every run */
     struct event *tick;
     char why_not[N_TRIP_KINDS][WHY_NOT_SIZE];
@@ -74,8 +73,5 @@ void pilot_advance(Pilot *pilot);
 void pilot_take_answer(Pilot *pilot, const CheckpointResult *result);
 void pilot_give_up(Pilot *pilot, const char *failure);
 
-/* Returns the GPUs on which a suspended job can be restored. */
-GpuSet places_to_resume(const Daemon *daemon, const Job *job);
-
-/* When a GPU drops out of the driver's list or comes back, those after it change their indices. */
-void places_follow_numbering(Mover *mover);
+/* move_places.c. Returns the GPUs on which a suspended job can be restored. */
+GpuSet mover_places_to_resume(const Daemon *daemon, const Job *job);

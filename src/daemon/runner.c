@@ -130,11 +130,6 @@ static void conclude(Run *run, Ending ending)
     g_free(ending.reason);
 }
 
-static bool has_heard_of_gpus(const Daemon *daemon)
-{
-    return monitor_inventory(daemon->monitor)->n_gpus > 0 || monitor_problem(daemon->monitor);
-}
-
 /* Decides the fate of a job whose keeper has gone. It keeps its GPUs until then. */
 static void settle(evutil_socket_t fd, short events, void *data)
 {
@@ -145,7 +140,7 @@ static void settle(evutil_socket_t fd, short events, void *data)
 
     /* A new daemon cannot start a job on its target before it has heard of the GPUs. */
     if ((job->moves.trip && job->moves.trip->kind == TRIP_RESTART &&
-         !has_heard_of_gpus(run->daemon)) ||
+         !monitor_has_reported(run->daemon->monitor)) ||
         !keeper_link_read_record(run->daemon->config, job, &record, NULL)) {
         evtimer_add(run->recheck, &RECHECK_DELAY);
         return;

@@ -156,8 +156,7 @@ void inventory_recognise(Inventory *inventory, const Inventory *earlier)
         Gpu *gpu = &inventory->gpus[i];
         const Gpu *known = &earlier->gpus[i];
 
-        if (!g_str_has_prefix(gpu->uuid, INVENTORY_UNKNOWN_UUID) ||
-            inventory_find(inventory, known->uuid) >= 0)
+        if (gpu_is_known(gpu) || inventory_find(inventory, known->uuid) >= 0)
             continue;
         replace_text(&gpu->uuid, known->uuid);
         replace_text(&gpu->name, known->name);

@@ -39,6 +39,11 @@ typedef struct {
     GArray *processes;     /* GpuProcess */
 } Gpu;
 
+static inline bool gpu_is_known(const Gpu *gpu)
+{
+    return !g_str_has_prefix(gpu->uuid, INVENTORY_UNKNOWN_UUID);
+}
+
 typedef struct {
     char driver_version[INVENTORY_VERSION_SIZE]; /* "595.45.04", or empty */
     unsigned n_gpus;

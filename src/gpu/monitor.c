@@ -37,6 +37,7 @@ struct Monitor {
     bool wants_refresh;
 
     Inventory *inventory;
+    Inventory *recalled; /* until the first reading; or NULL */
     char *problem;
 };
 
@@ -83,7 +84,8 @@ static void on_readable(struct bufferevent *worker, void *data)
     if (monitor->problem)
         say("the NVIDIA driver answers again");
     g_clear_pointer(&monitor->problem, g_free);
-    inventory_recognise(inventory, monitor->inventory);
+    inventory_recognise(inventory, monitor->recalled ? monitor->recalled : monitor->inventory);
+    g_clear_pointer(&monitor->recalled, inventory_free);
     inventory_free(monitor->inventory);
     monitor->inventory = inventory;
     monitor->awaits_answer = false;
@@ -136,7 +138,8 @@ static void on_timer(evutil_socket_t fd, short events, void *data)
     }
 }
 
-Monitor *monitor_new(struct event_base *base, double timeout_s, MonitorFunc *on_news, void *data)
+Monitor *monitor_new(struct event_base *base, double timeout_s, Inventory *recalled,
+                     MonitorFunc *on_news, void *data)
 {
     Monitor *monitor = g_new(Monitor, 1);
 
@@ -148,6 +151,7 @@ Monitor *monitor_new(struct event_base *base, double timeout_s, MonitorFunc *on_
         .on_news = on_news,
         .data = data,
         .inventory = g_new0(Inventory, 1),
+        .recalled = recalled,
     };
     set_timer(monitor, 0);
     return monitor;
@@ -158,6 +162,7 @@ void monitor_free(Monitor *monitor)
     drop_worker(monitor);
     event_free(monitor->timer);
     inventory_free(monitor->inventory);
+    g_clear_pointer(&monitor->recalled, inventory_free);
     g_free(monitor->problem);
     g_free(monitor);
 }
@@ -170,6 +175,11 @@ const Inventory *monitor_inventory(const Monitor *monitor)
 const char *monitor_problem(const Monitor *monitor)
 {
     return monitor->problem;
+}
+
+bool monitor_has_reported(const Monitor *monitor)
+{
+    return monitor->inventory->n_gpus > 0 || monitor->problem;
 }
 
 void monitor_set_problem(Monitor *monitor, unsigned index, const char *problem)

@@ -10,8 +10,12 @@ typedef struct Monitor Monitor;
 /* Called after every poll, and after every failure. */
 typedef void MonitorFunc(void *data);
 
-/* The first call of @on_news comes from the loop, within three times @timeout_s. */
-Monitor *monitor_new(struct event_base *base, double timeout_s, MonitorFunc *on_news, void *data);
+/*
+ * The first call of @on_news comes from the loop, within three times @timeout_s. It takes
+ * @recalled, which may be NULL, and goes by it for GPUs that are lost at the first reading.
+ */
+Monitor *monitor_new(struct event_base *base, double timeout_s, Inventory *recalled,
+                     MonitorFunc *on_news, void *data);
 void monitor_free(Monitor *monitor);
 
 /* Returns the last good reading, which is empty if there was none. It lasts until the next. */
@@ -19,6 +23,9 @@ const Inventory *monitor_inventory(const Monitor *monitor);
 
 /* Returns why the reading is out of date, or NULL if it is fresh. */
 const char *monitor_problem(const Monitor *monitor);
+
+/* Whether the driver has been read yet, or has failed to be. */
+bool monitor_has_reported(const Monitor *monitor);
 
 /* Sets the problem of a GPU in the present reading; with NULL, back to the driver's own. */
 void monitor_set_problem(Monitor *monitor, unsigned index, const char *problem);

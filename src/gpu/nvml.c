@@ -236,6 +236,13 @@ static void add_power(const Nvml *nvml, nvmlDevice_t handle, json_t *gpu)
         json_object_set_new(gpu, "energy_j", json_real((double)millijoules / 1000));
 }
 
+static void add_failure(const Nvml *nvml, json_t *gpu, nvmlReturn_t failure)
+{
+    json_object_set_new(gpu, "problem", json_string(describe(nvml, failure)));
+    if (failure == NVML_ERROR_GPU_IS_LOST)
+        json_object_set_new(gpu, "fault", json_string(describe(nvml, failure)));
+}
+
 static json_t *sample_device(const Nvml *nvml, const Device *device)
 {
     json_t *processes = json_array();
@@ -245,7 +252,7 @@ static json_t *sample_device(const Nvml *nvml, const Device *device)
     nvmlUtilization_t busy;
 
     if (device->failure != NVML_SUCCESS) {
-        json_object_set_new(gpu, "problem", json_string(describe(nvml, device->failure)));
+        add_failure(nvml, gpu, device->failure);
         return gpu;
     }
 
@@ -259,9 +266,7 @@ static json_t *sample_device(const Nvml *nvml, const Device *device)
     if (result == NVML_SUCCESS)
         result = read_memory(nvml, device->handle, &after);
     if (result != NVML_SUCCESS) {
-        json_object_set_new(gpu, "problem", json_string(describe(nvml, result)));
-        if (result == NVML_ERROR_GPU_IS_LOST)
-            json_object_set_new(gpu, "fault", json_string(describe(nvml, result)));
+        add_failure(nvml, gpu, result);
         return gpu;
     }
     json_object_set_new(gpu, "total_bytes", json_from_size(after.total));

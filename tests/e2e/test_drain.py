@@ -82,12 +82,29 @@ def test_a_lost_gpu_keeps_its_place_when_the_driver_is_read_anew(daemon):
     wait_until(lambda: "answers again" in fs.log.read_text())
     assert [gpu["uuid"] for gpu in fs.gpus()] == uuids
     fs.stop_daemon()
+    (fs.state / "gpus.json").write_text('{"gpus": [{"uu')
     fs.resume_daemon()
     assert "fallen off the bus" in fs.gpus()[1]["problem"]
     assert fs.run("-G", 2, "printenv", "CUDA_VISIBLE_DEVICES").stdout == "0,2\n"
     assert "which card" in fs.cli("drain", 1, status=1).stderr
     inject(fs, "mend", 1)
     wait_until(lambda: [gpu["uuid"] for gpu in fs.gpus()] == uuids)
+
+
+def test_a_gpu_that_is_lost_while_no_daemon_runs_keeps_its_jobs_and_is_drained(daemon):
+    fs = daemon("v100:2")
+    job = fs.submit("sleep", 600)
+    (index,) = fs.wait_for_state(job, "running")["gpus"]
+    before = fs.gpus()[index]
+    fs.stop_daemon(signal.SIGKILL)
+    inject(fs, "lose", index)
+    fs.resume_daemon()
+    after = fs.gpus()[index]
+    assert (after["uuid"], after["type"]) == (before["uuid"], before["type"])
+    assert f"still runs {job}" in fs.cli("gpus").stdout
+    inject(fs, "mend", index)
+    wait_until(lambda: fs.gpus()[index]["mem_total_bytes"])
+    assert "fallen off the bus" in fs.gpus()[index]["drained"]["reason"]
 
 
 def test_a_hung_driver_stops_only_the_start_of_gpu_jobs(daemon):

@@ -207,7 +207,7 @@ void live(const char *config_path)
     if (!world->is_calm && chance(0.1))
         world->fuse = 1 + pick(6);
     /* It takes requests only once it has heard from the driver, or has given up on that. */
-    while (monitor_inventory(daemon.monitor)->n_gpus == 0 && !monitor_problem(daemon.monitor))
+    while (!monitor_has_reported(daemon.monitor))
         tick(&daemon);
     while (step(&daemon))
         continue;
