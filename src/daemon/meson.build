@@ -13,7 +13,7 @@ queue_sources = files(
 move_sources = files(
     'api_doctor.c', 'api_move.c', 'mobility.c', 'move_history.c', 'move_room.c', 'move_view.c',
     'mover.c', 'pilot.c', 'pilot_steps.c', 'proof.c', 'meters.c', 'steward.c', 'steward_reasons.c',
-    'caps.c', 'likeness.c', 'move_places.c', 'peaks.c')
+    'caps.c', 'likeness.c', 'move_places.c', 'mover_wake.c', 'peaks.c')
 
 share_sources = files(
     'gpu_types.c', 'round_input.c', 'rounds.c', 'share_books.c', 'solver_link.c',

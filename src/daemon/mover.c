@@ -2,7 +2,6 @@
  * A move is a Trip in the job's row, and a Pilot in memory that works through it. The job's clock
  * stands still from the beginning of a move through host RAM until the job runs again.
  */
-#include <math.h>
 #include <signal.h>
 #include <string.h>
 
@@ -17,12 +16,8 @@
 #include "util/error.h"
 #include "util/text.h"
 
-#define LONGEST_REST_S 60.0
 /* A restore that the driver called good may still have damaged the job, which then shows soon. */
 #define AFTERMATH_S 10.0
-
-/* The most that a sleeping job's driver call waits to be noticed. */
-static const struct timeval TICK_INTERVAL = {.tv_usec = 50000};
 
 static Trip *begin(Daemon *daemon, Job *job, TripKind kind, TripStep step, Motive motive)
 {
@@ -94,11 +89,6 @@ void mover_end_running(Daemon *daemon, Job *job)
     predict_go_on(daemon, job);
 }
 
-static void rest(Job *job)
-{
-    job->moves.rest_until = job_clock() + fmin(exp2(job->moves.n_failed_resumes++), LONGEST_REST_S);
-}
-
 void mover_end_suspended(Daemon *daemon, Job *job)
 {
     JobMoves *moves = &job->moves;
@@ -114,7 +104,7 @@ void mover_end_suspended(Daemon *daemon, Job *job)
                             : g_strdup(trip->reason);
     if (trip->failure && trip->kind != TRIP_SUSPEND) {
         moves->wake = WAKE_FOR_ROOM;
-        rest(job);
+        mover_rest(daemon, job);
     }
     moves->resumes_on = mover_places_to_resume(daemon, job);
     for (unsigned i = 0; i < job->n_grants; i++)
@@ -248,17 +238,6 @@ bool mover_restart(Daemon *daemon, Job *job, GpuSet to, Motive motive, GError **
     return true;
 }
 
-void mover_set_wake(Daemon *daemon, Job *job, Wake wake, const char *suspension)
-{
-    g_free(job->moves.suspension);
-    job->moves.suspension = suspension ? text_safe(suspension) : NULL;
-    job->moves.woken_from = job->moves.wake;
-    job->moves.wake = wake;
-    job->moves.rest_until = 0;
-    queue_update(daemon->queue, job);
-    schedule_note_change(daemon);
-}
-
 void mover_resume_on(Daemon *daemon, Job *job, GpuSet to)
 {
     static const Motive MOTIVES[] = {
@@ -268,9 +247,9 @@ void mover_resume_on(Daemon *daemon, Job *job, GpuSet to)
     };
     Grant *target = plan_target(daemon, job, to, NULL);
 
-    /* One of its GPUs is no longer listed. */
+    /* A GPU that is lost may no longer show the type that it had. */
     if (!target) {
-        rest(job);
+        mover_rest(daemon, job);
         queue_review(daemon->queue, job);
         return;
     }
@@ -278,30 +257,6 @@ void mover_resume_on(Daemon *daemon, Job *job, GpuSet to)
         job->grants;
     job->grants = target;
     queue_set_state(daemon->queue, job, JOB_RUNNING, NULL);
-}
-
-static void on_tick(evutil_socket_t fd, short events, void *data)
-{
-    Mover *mover = data;
-    Daemon *daemon = mover->daemon;
-    const GPtrArray *suspended = queue_suspended(daemon->queue);
-    bool has_sleeper = false;
-
-    for (unsigned i = 0; i < suspended->len; i++) {
-        Job *job = suspended->pdata[i];
-
-        if (job->moves.wake == WAKE_ON_CALL &&
-            (!runner_page(job) || job_page_wants_waking(runner_page(job))))
-            mover_set_wake(daemon, job, WAKE_FOR_ROOM, NULL);
-        if (job->moves.rest_until > 0 && job->moves.rest_until < job_clock()) {
-            job->moves.rest_until = 0;
-            queue_review(daemon->queue, job);
-            schedule_note_change(daemon);
-        }
-        has_sleeper |= job->moves.wake == WAKE_ON_CALL || job->moves.rest_until > 0;
-    }
-    if (has_sleeper)
-        evtimer_add(mover->tick, &TICK_INTERVAL);
 }
 
 static bool has_crashed(const Job *job)
@@ -330,7 +285,7 @@ static void on_state(Job *job, JobState before, void *data)
 
     if (job->state == JOB_SUSPENDED) {
         job->moves.woken_from = WAKE_FOR_ROOM;
-        evtimer_add(mover->tick, &TICK_INTERVAL);
+        mover_watch_sleepers(mover);
     }
     if (before == JOB_SUSPENDED && !job_is_active(job))
         job->is_held_by_admin = false;
@@ -381,11 +336,11 @@ Mover *mover_new(Daemon *daemon, GError **error)
         .daemon = daemon,
         .history = history,
         .pilots = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, pilot_free),
-        .tick = evtimer_new(daemon->base, on_tick, mover),
+        .tick = evtimer_new(daemon->base, mover_on_tick, mover),
     };
     queue_add_observer(daemon->queue,
                        &(QueueObserver){.on_state = on_state, .on_saved = on_saved, .data = mover});
-    evtimer_add(mover->tick, &TICK_INTERVAL);
+    mover_watch_sleepers(mover);
     return mover;
 }
 

@@ -2,7 +2,8 @@
  * What the mover's files share.
  *
  *     mobility.c       which ways are open to a job
- *     mover.c          how a move begins and ends, and what wakes a suspended job
+ *     mover.c          how a move begins and ends
+ *     mover_wake.c     what wakes a suspended job
  *     pilot.c          waiting: for the commit, the driver and fresh readings
  *     pilot_steps.c    the steps of a move through host RAM
  */
@@ -49,6 +50,13 @@ const char *mobility_hazard(const Daemon *daemon, const GArray *processes, TripK
 /* mover.c. These end the trip, and free its pilot. */
 void mover_end_running(Daemon *daemon, Job *job);
 void mover_end_suspended(Daemon *daemon, Job *job);
+
+/* mover_wake.c. The tick goes on by itself while any job waits for a call or rests. */
+void mover_watch_sleepers(Mover *mover);
+void mover_on_tick(evutil_socket_t fd, short events, void *data);
+
+/* Sets a rest after a resume that failed, twice as long as the last. The caller reviews the job. */
+void mover_rest(Daemon *daemon, Job *job);
 
 /* pilot.c. A pilot begins when the job is next committed. */
 Pilot *pilot_new(Daemon *daemon, Job *job);
