@@ -32,8 +32,8 @@ core_sources = files(
     'census.c', 'clients.c', 'daemon.c', 'drains.c', 'guests.c', 'job_env.c', 'job_files.c',
     'job_view.c', 'keeper_link.c', 'ledger.c', 'ledger_store.c', 'log_access.c', 'orphans.c',
     'outcomes.c', 'peer.c', 'plan.c', 'predict.c', 'queue.c', 'reader_link.c', 'roster.c',
-    'runner.c', 'schedule.c', 'schedule_reasons.c', 'server.c', 'settings.c', 'slurm_link.c',
-    'watch.c')
+    'runner.c', 'runner_page.c', 'schedule.c', 'schedule_reasons.c', 'server.c', 'settings.c',
+    'slurm_link.c', 'watch.c')
 
 daemon_needs = [prediction_dep, shares_dep, gpu_dep, page_dep, placement_dep, slices_dep,
     store_dep, threads_dep]

@@ -9,89 +9,32 @@
  */
 #include "daemon/runner.h"
 
-#include "daemon/container_removal.h"
 #include "daemon/ending.h"
 #include "daemon/job_files.h"
-#include "daemon/keeper_link.h"
 #include "daemon/move_room.h"
 #include "daemon/orphans.h"
-#include "daemon/proof.h"
 #include "daemon/queue.h"
+#include "daemon/runner_parts.h"
 #include "daemon/schedule.h"
-#include "daemon/standby.h"
 #include "job/job_moves.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/fd.h"
 #include "util/proc.h"
-#include "util/text.h"
-#include "util/units.h"
 
 static const struct timeval RECHECK_DELAY = {.tv_usec = 100000};
-
-struct Run {
-    Daemon *daemon;
-    Job *job;
-    KeeperLink keeper;
-    struct event *keeper_gone;
-    struct event *recheck;
-    JobPage *page;
-    bool is_arbitrated;
-    GArray *orphans;
-    ContainerRemoval removal;
-    pid_t session; /* the keeper's, once this daemon has seen it die */
-};
-
-static void drop_page(Run *run)
-{
-    if (run->page)
-        arbiter_remove(run->daemon->arbiter, run->page);
-    g_clear_pointer(&run->page, job_page_free);
-}
 
 static void release(Job *job)
 {
     Run *run = g_steal_pointer(&job->run);
 
-    drop_page(run);
+    run_drop_page(run);
     g_clear_pointer(&run->keeper_gone, event_free);
     event_free(run->recheck);
     fd_close(&run->keeper.fd);
     g_array_unref(run->orphans);
     container_removal_clear(&run->removal);
     g_free(run);
-}
-
-void runner_read_usage(Job *job)
-{
-    if (!runner_page(job))
-        return;
-
-    PageUsage usage = job_page_usage(job->run->page);
-    for (unsigned i = 0; i < job->n_grants; i++) {
-        job->grants[i].page_bytes = MIN(usage.mem_bytes[i], MAX_SIZE_BYTES);
-        job->peak_bytes = MAX(job->peak_bytes, grant_used_bytes(&job->grants[i]));
-    }
-    job->peak_bytes = MAX(job->peak_bytes, MIN(usage.peak_bytes, MAX_SIZE_BYTES));
-    job->needed_bytes = MIN(usage.needed_bytes, MAX_SIZE_BYTES);
-    if (job->earlier_gpu_time_s + usage.gpu_time_s > job->gpu_time_s)
-        job->gpu_time_s = job->earlier_gpu_time_s + usage.gpu_time_s;
-    if (job->n_grants == 0)
-        return;
-    if (usage.n_refusals > 0 && job->grants[0].max_cap_bytes)
-        job_warn(job, WARNING_CAP_REACHED,
-                 "%" G_GUINT64_FORMAT " allocation%s refused, since its GPU had no more room",
-                 usage.n_refusals, text_plural(usage.n_refusals));
-    else if (usage.n_refusals > 0 && job->grants[0].cap_bytes)
-        job_warn(job, WARNING_CAP_REACHED,
-                 "%" G_GUINT64_FORMAT " allocation%s refused at the cap of %s; raise --gpu-mem if "
-                 "the job needs more",
-                 usage.n_refusals, text_plural(usage.n_refusals),
-                 size_format(job->grants[0].cap_bytes).text);
-    if (usage.n_unknown_entries > 0)
-        job_warn(job, WARNING_UNKNOWN_ENTRIES,
-                 "it asked for driver functions that are newer than this fairslice, so some of "
-                 "its memory or GPU time may go uncounted; upgrade fairslice");
 }
 
 static void finish(Run *run, JobState state, const char *reason)
@@ -148,7 +91,7 @@ static void settle(evutil_socket_t fd, short events, void *data)
     job->is_unwanted |= record.is_unwanted;
     /* The page may be left from an earlier start, whose usage has been counted. */
     if (record.phase == KEEPER_UNSTARTED)
-        drop_page(run);
+        run_drop_page(run);
     if (record.phase == KEEPER_ENDED)
         conclude(run, ending_from_record(job, &record, machine_restarted));
     else if (machine_restarted)
@@ -192,53 +135,6 @@ static void watch_keeper(Run *run)
     event_add(run->keeper_gone, NULL);
 }
 
-static void set_arbitrated(Run *run, bool is_arbitrated)
-{
-    if (!run->page || run->job->n_grants == 0 || run->job->grants[0].cap_bytes == 0 ||
-        is_arbitrated == run->is_arbitrated)
-        return;
-    run->is_arbitrated = is_arbitrated;
-    if (is_arbitrated)
-        arbiter_add(run->daemon->arbiter, run->page, schedule_share_of(run->daemon, run->job));
-    else
-        arbiter_remove(run->daemon->arbiter, run->page);
-}
-
-/* With no @grants, a page goes on showing the GPUs that it does. */
-static PageTerms terms_of(const Run *run, const Grant *grants)
-{
-    const Job *job = run->job;
-    PageTerms terms = {.n_gpus =
-                           job_is_on_standby(job) ? job->request.demand.n_gpus : job->n_grants,
-                       .is_vacant = job_is_on_standby(job),
-                       .gpu_limit = job->request.gpu_limit,
-                       .may_widen = !proof_obstacle(run->daemon->proof, PROBE_MIGRATE)};
-
-    for (unsigned i = 0; i < terms.n_gpus; i++) {
-        static const Grant UNKNOWN = {0};
-        const Grant *grant = grants ? &grants[i] : &UNKNOWN;
-
-        terms.gpus[i] =
-            (PageGpu){grant->uuid, grant->index, grant->cap_bytes, grant->max_cap_bytes};
-    }
-    return terms;
-}
-
-static bool attach_page(Run *run, const char *path, bool is_new, GError **error)
-{
-    const Job *job = run->job;
-    g_autofree Grant *guess =
-        is_new && job_is_on_standby(job) ? standby_guess_grants(run->daemon, job) : NULL;
-    PageTerms terms = terms_of(run, job->n_grants > 0 ? job->grants : guess);
-
-    if (is_new && terms.is_vacant && !guess)
-        return fail(error, ERROR_UNAVAILABLE, "no GPU suits it any more");
-    run->page = is_new ? job_page_create(path, &terms, job->uid, error)
-                       : job_page_open(path, &terms, error);
-    set_arbitrated(run, job->moves.paused_at == 0);
-    return run->page != NULL;
-}
-
 static char *page_path(const Daemon *daemon, const Job *job)
 {
     if (job->guest && job->guest->page)
@@ -264,7 +160,7 @@ static void take_in_guest(Daemon *daemon, Job *job, bool is_new)
 
     if (g_strcmp0(job->boot_id, daemon->boot_id) != 0)
         runner_end_guest(job);
-    else if (!attach_page(run, page, is_new, &error))
+    else if (!run_attach_page(run, page, is_new, &error))
         finish(run, JOB_FAILED, error->message);
 }
 
@@ -277,9 +173,9 @@ static void start_program(Daemon *daemon, Job *job)
 
     if (page && !daemon->interposer) {
         finish(run, JOB_FAILED, "the interposer has no path that LD_PRELOAD can hold");
-    } else if (!launch || (job_is_on_standby(job) && !attach_page(run, page, true, &error))) {
+    } else if (!launch || (job_is_on_standby(job) && !run_attach_page(run, page, true, &error))) {
         finish(run, JOB_FAILED, error->message);
-    } else if ((job->n_grants > 0 && !attach_page(run, page, true, &error)) ||
+    } else if ((job->n_grants > 0 && !run_attach_page(run, page, true, &error)) ||
                !keeper_link_spawn(&run->keeper, daemon, job, launch, page, &error)) {
         /* The fault is the machine's, and would fail every job in the queue in turn. */
         finish(run, JOB_PENDING, NULL);
@@ -306,7 +202,7 @@ static bool adopt(Daemon *daemon, Job *job, GError **error)
 
     if (!keeper_link_find(&run->keeper, daemon->config, job->id, error))
         return false;
-    if (page && !attach_page(run, page, false, &page_error) && run->keeper.fd >= 0)
+    if (page && !run_attach_page(run, page, false, &page_error) && run->keeper.fd >= 0)
         job_warn(job, WARNING_LOST_PAGE, "its GPU time is no longer scheduled or counted: %s",
                  page_error->message);
     /* An update reaches the keeper before the store, so the last daemon may have lost one. */
@@ -366,55 +262,6 @@ void runner_tell(const Job *job, KeeperCommand command)
     keeper_link_send(&job->run->keeper, command);
 }
 
-static void tell_pause(const Job *job, bool is_paused)
-{
-    runner_tell(job, (KeeperCommand){.verb = is_paused ? KEEPER_PAUSE : KEEPER_GO_ON,
-                                     .image_bytes = is_paused ? job_image_bytes(job) : 0});
-}
-
-void runner_hold(const Job *job, PageHold hold)
-{
-    Run *run = job->run;
-
-    tell_pause(job, hold != PAGE_RUN);
-    if (!run->page)
-        return;
-    set_arbitrated(run, hold == PAGE_RUN);
-    if (hold == PAGE_RUN)
-        job_page_release(run->page);
-    else if (hold == PAGE_SLEEP)
-        job_page_sleep(run->page);
-    else
-        job_page_hold(run->page);
-}
-
-void runner_retarget(const Job *job)
-{
-    PageTerms terms = terms_of(job->run, job->grants);
-
-    g_assert(!job->run->is_arbitrated);
-    if (job->run->page)
-        job_page_retarget(job->run->page, terms.gpus);
-}
-
-void runner_occupy(const Job *job)
-{
-    if (!runner_page(job) || !job_page_terms(job->run->page)->is_vacant)
-        return;
-    runner_retarget(job);
-    job_page_occupy(job->run->page, terms_of(job->run, job->grants).may_widen);
-    set_arbitrated(job->run, true);
-}
-
-bool runner_vacate(Job *job)
-{
-    if (!job_page_vacate(job->run->page))
-        return false;
-    runner_read_usage(job);
-    set_arbitrated(job->run, false);
-    return true;
-}
-
 void runner_stop(Job *job, KeeperVerb verb)
 {
     const Run *run = job->run;
@@ -439,11 +286,6 @@ void runner_apply_request(const Job *job)
         arbiter_reweigh(run->daemon->arbiter, run->page, schedule_share_of(run->daemon, job));
     runner_tell(job, (KeeperCommand){.verb = KEEPER_SET_TIME_LIMIT,
                                      .time_limit_ns = job_time_limit_ns(job)});
-}
-
-const JobPage *runner_page(const Job *job)
-{
-    return job->run ? job->run->page : NULL;
 }
 
 pid_t runner_keeper_pid(const Job *job)
