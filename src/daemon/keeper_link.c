@@ -2,6 +2,7 @@
 #include "daemon/keeper_link.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 
@@ -149,15 +150,14 @@ bool keeper_link_find(KeeperLink *link, const Config *config, int64_t id, GError
 
 void keeper_link_send(const KeeperLink *link, KeeperCommand command)
 {
-    bool is_sent = fd_write_all(link->fd, &command, sizeof command);
+    bool is_alive = poll(&(struct pollfd){.fd = link->fd}, 1, 0) == 0;
 
-    /* Any other failure means that the keeper has gone, and then the job is ending anyway. */
-    if (!is_sent && errno != EAGAIN)
-        return;
-    if (!is_sent)
-        say("the keeper with pid %d reads no commands, and misses any but a cancel", link->pid);
-    if (link->pid > 0)
+    /* Beforehand, since a keeper that has its command may be gone at once, and its pid with it. */
+    if (is_alive && link->pid > 0)
         kill(link->pid, SIGCONT);
+    /* Any other failure means that the keeper has gone, and then the job is ending anyway. */
+    if (!fd_write_all(link->fd, &command, sizeof command) && errno == EAGAIN)
+        say("the keeper with pid %d reads no commands, and misses any but a cancel", link->pid);
 }
 
 void keeper_link_mark_unwanted(const Config *config, const Job *job)
