@@ -24,9 +24,9 @@
 
 #include <event2/event.h>
 
-#include "daemon/accounts.h"
-#include "daemon/arbiter.h"
-#include "daemon/store.h"
+#include "daemon/run/arbiter.h"
+#include "daemon/shares/accounts.h"
+#include "daemon/store/store.h"
 #include "gpu/monitor.h"
 #include "util/config.h"
 

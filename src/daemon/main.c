@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "daemon/meters.h"
-#include "daemon/server.h"
+#include "daemon/api/server.h"
+#include "daemon/measure/meters.h"
 #include "daemon/settings.h"
 #include "util/error.h"
 #include "util/fd.h"

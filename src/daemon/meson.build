@@ -1,47 +1,51 @@
 sqlite_dep = dependency('sqlite3', version: '>= 3.34', include_type: 'system')
 
 store_dep = declare_dependency(
-    link_with: static_library('store', 'launch.c', 'store.c', 'store_count.c', 'store_jobs.c',
+    link_with: static_library('store',
+        'store/launch.c', 'store/store.c', 'store/store_count.c', 'store/store_jobs.c',
         dependencies: [util_dep, sqlite_dep]),
     dependencies: [job_dep, util_dep, sqlite_dep])
 
-queue_sources = files(
-    'api_clean.c', 'api_common.c', 'api_list.c', 'api_update.c', 'cleanup.c', 'commit.c',
-    'clock_watch.c', 'dependents.c', 'dependents_checks.c', 'end_commands.c', 'ending.c',
-    'json_writer.c', 'keeper_errand.c', 'keeper_plan.c', 'long_reply.c')
+daemon_sources = files(
+    'daemon.c', 'settings.c',
 
-move_sources = files(
-    'api_doctor.c', 'api_move.c', 'mobility.c', 'move_history.c', 'move_room.c', 'move_view.c',
-    'mover.c', 'pilot.c', 'pilot_steps.c', 'proof.c', 'meters.c', 'steward.c', 'steward_reasons.c',
-    'caps.c', 'likeness.c', 'move_places.c', 'mover_wake.c', 'peaks.c')
+    'api/api_admin.c', 'api/api_clean.c', 'api/api_common.c', 'api/api_doctor.c', 'api/api_enter.c',
+    'api/api_guests.c', 'api/api_jobs.c', 'api/api_list.c', 'api/api_machine.c', 'api/api_move.c',
+    'api/api_overview.c', 'api/api_reserve.c', 'api/api_steer.c', 'api/api_submit.c',
+    'api/api_update.c', 'api/api_usage.c', 'api/api_why.c', 'api/clients.c', 'api/gpu_view.c',
+    'api/job_view.c', 'api/json_writer.c', 'api/long_reply.c', 'api/move_view.c', 'api/peer.c',
+    'api/server.c', 'api/watch.c',
 
-share_sources = files(
-    'gpu_types.c', 'round_input.c', 'rounds.c', 'share_books.c', 'solver_link.c',
-    'speed_memory.c', 'speedometer.c')
+    'queue/cleanup.c', 'queue/clock_watch.c', 'queue/commit.c', 'queue/dependents.c',
+    'queue/dependents_checks.c', 'queue/job_files.c', 'queue/log_access.c', 'queue/queue.c',
 
-lab_sources = files(
-    'api_enter.c', 'api_reserve.c', 'bypass.c', 'calendar.c', 'container.c',
-    'container_removal.c', 'house.c', 'resize.c', 'standby.c')
+    'schedule/admission.c', 'schedule/advice.c', 'schedule/outcomes.c', 'schedule/plan.c',
+    'schedule/predict.c', 'schedule/schedule.c', 'schedule/schedule_reasons.c',
 
-view_sources = files(
-    'api_overview.c', 'busy_log.c', 'digest.c', 'gpu_view.c', 'equity.c', 'tally.c', 'timeline.c')
+    'run/arbiter.c', 'run/container.c', 'run/container_removal.c', 'run/end_commands.c',
+    'run/ending.c', 'run/guests.c', 'run/job_env.c', 'run/keeper_errand.c', 'run/keeper_link.c',
+    'run/keeper_plan.c', 'run/orphans.c', 'run/reader_link.c', 'run/resize.c', 'run/runner.c',
+    'run/runner_page.c', 'run/slurm_link.c', 'run/standby.c',
 
-core_sources = files(
-    'accounts.c', 'admission.c', 'advice.c', 'api_admin.c', 'api_guests.c', 'api_jobs.c',
-    'api_machine.c', 'api_steer.c', 'api_submit.c', 'api_usage.c', 'api_why.c', 'arbiter.c',
-    'census.c', 'clients.c', 'daemon.c', 'drains.c', 'guests.c', 'job_env.c', 'job_files.c',
-    'job_view.c', 'keeper_link.c', 'ledger.c', 'ledger_store.c', 'log_access.c', 'orphans.c',
-    'outcomes.c', 'peer.c', 'plan.c', 'predict.c', 'queue.c', 'reader_link.c', 'roster.c',
-    'runner.c', 'runner_page.c', 'schedule.c', 'schedule_reasons.c', 'server.c', 'settings.c',
-    'slurm_link.c', 'watch.c')
+    'measure/census.c', 'measure/gpu_types.c', 'measure/likeness.c', 'measure/meters.c',
+    'measure/peaks.c', 'measure/speed_memory.c', 'measure/speedometer.c',
+
+    'shares/accounts.c', 'shares/ledger.c', 'shares/ledger_store.c', 'shares/round_input.c',
+    'shares/rounds.c', 'shares/share_books.c', 'shares/solver_link.c',
+
+    'moves/caps.c', 'moves/mobility.c', 'moves/move_history.c', 'moves/move_places.c',
+    'moves/move_room.c', 'moves/mover.c', 'moves/mover_wake.c', 'moves/pilot.c',
+    'moves/pilot_steps.c', 'moves/proof.c', 'moves/steward.c', 'moves/steward_reasons.c',
+
+    'lab/bypass.c', 'lab/calendar.c', 'lab/drains.c', 'lab/house.c', 'lab/roster.c',
+
+    'views/busy_log.c', 'views/digest.c', 'views/equity.c', 'views/tally.c', 'views/timeline.c')
 
 daemon_needs = [prediction_dep, shares_dep, gpu_dep, page_dep, placement_dep, slices_dep,
     store_dep, threads_dep]
 
 daemon_dep = declare_dependency(
-    link_with: static_library('daemon',
-        core_sources, queue_sources, move_sources, share_sources, lab_sources, view_sources,
-        dependencies: daemon_needs),
+    link_with: static_library('daemon', daemon_sources, dependencies: daemon_needs),
     dependencies: daemon_needs)
 
 executable('fairslice-daemon', 'main.c',

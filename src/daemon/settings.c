@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <stddef.h>
 
-#include "daemon/queue.h"
-#include "daemon/rounds.h"
+#include "daemon/queue/queue.h"
+#include "daemon/shares/rounds.h"
 #include "util/error.h"
 #include "util/install.h"
 #include "util/places.h"

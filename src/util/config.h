@@ -105,7 +105,7 @@ typedef struct {
     char *managed_gpus;  /* see gpu_list.h; NULL for all */
     char *kept_gpus;     /* NULL for none */
     char *on_bypass;     /* a command for /bin/sh, or NULL */
-    GPtrArray *sections; /* ConfigSection, in the file's order; see daemon/accounts.h */
+    GPtrArray *sections; /* ConfigSection, in the file's order; see daemon/shares/accounts.h */
 } Config;
 
 /* Returns the defaults. The caller frees them. */

@@ -4,7 +4,7 @@
 #include "cli/image.h"
 #include "cli/script.h"
 #include "command.h"
-#include "daemon/launch.h"
+#include "daemon/store/launch.h"
 #include "harness.h"
 #include "job/dependency.h"
 #include "job/job_array.h"

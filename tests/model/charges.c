@@ -5,8 +5,8 @@
  */
 #include "charges.h"
 
-#include "daemon/ledger.h"
-#include "daemon/queue.h"
+#include "daemon/queue/queue.h"
+#include "daemon/shares/ledger.h"
 #include "keepers.h"
 #include "programs.h"
 

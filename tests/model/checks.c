@@ -1,7 +1,7 @@
 #include "checks.h"
 
-#include "daemon/job_files.h"
-#include "daemon/queue.h"
+#include "daemon/queue/job_files.h"
+#include "daemon/queue/queue.h"
 #include "job/job_moves.h"
 #include "keepers.h"
 #include "programs.h"

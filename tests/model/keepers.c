@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "daemon/job_files.h"
+#include "daemon/queue/job_files.h"
 #include "programs.h"
 #include "tickets.h"
 #include "util/fd.h"

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 
-#include "daemon/peer.h"
+#include "daemon/api/peer.h"
 #include "driver.h"
 #include "keepers.h"
 #include "util/error.h"

@@ -2,8 +2,8 @@
 
 #include "charges.h"
 #include "checks.h"
-#include "daemon/meters.h"
-#include "daemon/queue.h"
+#include "daemon/measure/meters.h"
+#include "daemon/queue/queue.h"
 #include "daemon/settings.h"
 #include "driver.h"
 #include "keepers.h"

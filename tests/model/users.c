@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "daemon/peer.h"
-#include "daemon/queue.h"
+#include "daemon/api/peer.h"
+#include "daemon/queue/queue.h"
 #include "orders.h"
 #include "tickets.h"
 #include "util/fd.h"

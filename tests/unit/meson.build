@@ -11,7 +11,7 @@ unit_tests = {
     'gres': slurm_nodes_dep,
     'inventory': gpu_dep,
     'job_page': [page_dep, slices_dep, threads_dep,
-        declare_dependency(sources: files('../../src/daemon/arbiter.c'))],
+        declare_dependency(sources: files('../../src/daemon/run/arbiter.c'))],
     'interpose': interpose_pure_dep,
     'order': placement_dep,
     'placement': placement_dep,

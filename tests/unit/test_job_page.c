@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/arbiter.h"
+#include "daemon/run/arbiter.h"
 #include "page/job_page.h"
 
 static const PageTerms terms = {.n_gpus = 1, .gpus = {{"GPU-aaaa", 0, 1 << 30, 0}}};

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/store.h"
-#include "daemon/store_count.h"
+#include "daemon/store/store.h"
+#include "daemon/store/store_count.h"
 #include "util/error.h"
 
 static int set_up(void **state)

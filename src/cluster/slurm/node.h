@@ -10,5 +10,5 @@
  */
 bool prolog_run(const char *socket, GError **error);
 
-/* describe.c: writes what Slurm gave job @id on @node to @fd, for daemon/slurm_link.h. */
+/* describe.c: writes what Slurm gave job @id on @node to @fd, for daemon/run/slurm_link.h. */
 bool describe_job(const char *id, const char *node, int fd);
