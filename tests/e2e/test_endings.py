@@ -112,6 +112,16 @@ def test_a_restartable_job_with_retries_goes_on_after_its_time_limit(fs):
     assert job["state"] == "completed" and "its time limit" in job["warnings"][0]
 
 
+def test_at_a_shutdown_a_restartable_job_has_longer_than_kill_grace_to_save(daemon):
+    fs = daemon("v100:1", "kill_grace = 0.1s")
+    job = fs.submit("--restartable", "--wrap", "test -e saved && exit; "
+                    "trap 'sleep 1; touch saved; exit 1' TERM; echo ready; sleep 20 & wait")
+    fs.wait_for_output(job, "ready")
+    (keeper,) = fs.processes("fairslice-keeper")
+    os.kill(keeper, signal.SIGTERM)
+    assert fs.wait(job)["restarts"] == 1 and (fs.work / "saved").exists()
+
+
 def test_a_rerun_keeps_the_earlier_output_unless_it_is_told_to_truncate(fs):
     def run(*args):
         job = int(fs.cli(*args).stdout)

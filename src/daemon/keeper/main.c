@@ -252,7 +252,7 @@ static void obey(Keeper *keeper)
     }
     while (read(keeper->signal_fd, &info, sizeof info) == sizeof info) {
         if (info.ssi_signo == SIGTERM)
-            stop(keeper, KEEPER_CAUSE_TERMINATED, grace_ns);
+            stop(keeper, KEEPER_CAUSE_TERMINATED, keeper->program.plan->shutdown_grace_ns);
     }
 }
 

@@ -25,7 +25,7 @@ enum {
     KEEPER_FD_END,
 };
 
-#define KEEPER_PLAN_VERSION 4
+#define KEEPER_PLAN_VERSION 5
 #define KEEPER_N_LIMITS 16
 
 typedef struct {
@@ -48,6 +48,7 @@ typedef struct {
     uint32_t merges_output; /* stderr goes where stdout goes */
     int64_t time_limit_ns;  /* 0 for none */
     int64_t grace_ns;
+    int64_t shutdown_grace_ns; /* after the keeper itself has got SIGTERM */
     uint32_t appends[2]; /* to the named files for stdout and stderr, which are otherwise emptied */
     int32_t warning_signal;      /* 0 for none */
     uint32_t folder_is_optional; /* if it cannot be entered, the program runs in / */

@@ -28,6 +28,7 @@ bool keeper_errand_start(KeeperErrand *errand, const Daemon *daemon, const Job *
         .folder_is_optional = text != launch->on_end,
         .time_limit_ns = (int64_t)(daemon->config->end_command_timeout_s * NS_PER_S),
         .grace_ns = ERRAND_GRACE_NS,
+        .shutdown_grace_ns = ERRAND_GRACE_NS,
     };
     int ends[2];
 

@@ -47,11 +47,14 @@ static int write_job_plan(const Daemon *daemon, const Job *job, const Launch *la
     g_auto(GStrv) argv = prepare_arguments(daemon->config, job, launch, error);
     g_auto(GStrv) env = job_env_build(daemon, job, launch->env, page);
     g_autofree char *container = container_name(job, launch);
+    double shutdown_grace_s =
+        job->request.restartable ? daemon->config->restart_grace_s : daemon->config->kill_grace_s;
     KeeperPlan head = {
         .uid = job->uid,
         .merges_output = !output->paths[1],
         .time_limit_ns = job_time_limit_ns(job),
         .grace_ns = (int64_t)(daemon->config->kill_grace_s * NS_PER_S),
+        .shutdown_grace_ns = (int64_t)(shutdown_grace_s * NS_PER_S),
         .appends = {output->appends[0], output->appends[1]},
         .warning_signal = job->request.warning_signal,
         .warning_lead_ns = (int64_t)(job->request.warning_lead_s * NS_PER_S),
