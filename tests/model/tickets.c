@@ -49,6 +49,10 @@ void ticket_allow_for_reboot(const Job *stored)
 
     if (!job_is_active(stored) || stored->array || ticket->may_end_as == AS(JOB_COMPLETED))
         return;
+    /* If no daemon has seen the keeper die, none can tell that from the loss of power. */
+    ticket->n_failures -= ticket->has_lost_keeper;
+    ticket->n_doubtful_failures += ticket->has_lost_keeper;
+    ticket->has_lost_keeper = false;
     ticket->may_start |= ticket->order.is_restartable;
     ticket->may_end_as |= ticket->order.is_restartable ? 0 : AS(JOB_FAILED);
     ticket->n_runs = MAX(ticket->n_runs, 1);

@@ -78,6 +78,7 @@ typedef struct {
     bool may_start;
     unsigned may_end_as; /* a bit for each JobState */
     unsigned n_runs, n_failures, n_doubtful_failures;
+    bool has_lost_keeper; /* in its latest run, which counts as a failure */
     bool may_be_cancelled; /* that was asked for */
     bool is_cancelled;     /* and acknowledged */
     double cancelled_at;
