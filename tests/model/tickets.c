@@ -100,6 +100,7 @@ void ticket_note_spawn(int64_t id)
     else if (ticket->n_doubtful_failures > 0)
         charges_add_start(id, 0, 1);
     ticket->may_start = false;
+    ticket->has_lost_keeper = false;
     ticket->may_end_as = 0;
     world->users[order->user].passed_over_s = 0;
     world->counts.starts++;
@@ -140,6 +141,7 @@ void ticket_note_lost_keeper(int64_t id, bool had_begun)
 {
     Ticket *ticket = &world->tickets[id];
 
+    ticket->has_lost_keeper = had_begun;
     ticket->n_failures += had_begun;
     ticket->n_doubtful_failures += !had_begun;
     if (!had_begun)
