@@ -31,7 +31,8 @@ void check_bookings(void)
             claimed_bytes[card] += program_claim_bytes(program, i);
             require(claimed_bytes[card] <= card_usable_bytes(&world->cards[card]),
                     "GPU %u is overbooked, with job %ld among others", card, program->job);
-            cards_by_user[order->user] |= 1U << card;
+            program->vanished |= (unsigned)world->cards[card].is_unlisted << card;
+            cards_by_user[order->user] |= (1U << card) & ~program->vanished;
             require(__builtin_popcount(cards_by_user[order->user]) <=
                         (int)world->users[order->user].max_gpus,
                     "user %u is beyond max_gpus, with job %ld among others",

@@ -78,7 +78,7 @@ typedef struct {
     bool may_start;
     unsigned may_end_as; /* a bit for each JobState */
     unsigned n_runs, n_failures, n_doubtful_failures;
-    bool has_lost_keeper; /* in its latest run, which counts as a failure */
+    bool has_lost_keeper;  /* in its latest run, which counts as a failure */
     bool may_be_cancelled; /* that was asked for */
     bool is_cancelled;     /* and acknowledged */
     double cancelled_at;
@@ -102,6 +102,7 @@ typedef struct {
 
     ProcessState cuda;
     unsigned gpus[MAX_JOB_GPUS];
+    unsigned vanished; /* a bit for each card that went from under it, which no quota counts */
     uint64_t bytes;
     double setup_s, done_s, pause_s;
     bool will_fail, is_working, is_calling;
