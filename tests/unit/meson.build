@@ -10,6 +10,8 @@ unit_tests = {
     'gauge': [prediction_dep, glib_dep],
     'gres': slurm_nodes_dep,
     'inventory': gpu_dep,
+    'json_writer': [util_dep,
+        declare_dependency(sources: files('../../src/daemon/api/json_writer.c'))],
     'job_page': [page_dep, slices_dep, threads_dep,
         declare_dependency(sources: files('../../src/daemon/run/arbiter.c'))],
     'interpose': interpose_pure_dep,

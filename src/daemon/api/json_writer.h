@@ -32,9 +32,10 @@ WRITER append_text(GString *out, const char *text, size_t length)
     place[length] = '\0';
 }
 
+/* An empty @out goes on with an object whose first members were sent in an earlier piece. */
 WRITER write_key(GString *out, const char *key)
 {
-    if (out->str[out->len - 1] == '{')
+    if (out->len > 0 && out->str[out->len - 1] == '{')
         append_text(out, "\"", 1);
     else
         append_text(out, ",\"", 2);
