@@ -53,7 +53,8 @@ void charges_expect(const Job *job, double span_s)
         world->tickets[job->id].has_lost_gpu |=
             world->cards[card_find(job->grants[i].uuid)].is_lost;
 
-    bool is_unhindered = program && !job->moves.trip && !job->is_unsaved &&
+    /* A start whose keeper dies before it has begun the program is taken back, and may be free. */
+    bool is_unhindered = program && program->pid && !job->moves.trip && !job->is_unsaved &&
                          !world->tickets[job->id].has_lost_gpu &&
                          (job->n_grants == 0 || !program_page(program)->is_vacant);
     if (is_unhindered)
