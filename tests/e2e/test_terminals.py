@@ -1,6 +1,7 @@
 """run with stdin and a terminal, attach, exec and shell."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -23,6 +24,20 @@ def start_shell(fs, body):
                      env={"SHELL": "/bin/sh", "PS1": "sh> ", "use": f"{sys.executable} use.py"})
     shell.expect("sh> ")
     return shell
+
+
+def test_a_shell_is_not_moved_while_a_full_disk_keeps_it_from_its_gpu(daemon):
+    fs = daemon("v100:1,move-cost=0", "moves = manual\n")
+    shell = start_shell(fs, "print('got', alloc(1 << 20))")
+    fs.run("--gpu-mem", "1G", "true")  # which waits for the probe
+    fs.cli("update", 1, "-J", "saved")  # so that no other commit is due
+    limits = resource.prlimit(fs.daemon.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(fs.daemon.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    shell.type("$use\n")
+    fs.wait_for(1, lambda now: now["gpus"])
+    assert "just getting its GPU" in fs.cli("suspend", 1, status=1).stderr
+    resource.prlimit(fs.daemon.pid, resource.RLIMIT_FSIZE, limits)
+    shell.expect("got 0")
 
 
 def test_run_passes_stdin_whole_and_ends_it(fs):

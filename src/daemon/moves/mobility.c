@@ -88,6 +88,9 @@ static const char *common_obstacle(const Daemon *daemon, const Job *job)
         return "moves are off in the daemon's settings";
     if (job->state == JOB_RUNNING && !job->run)
         return "it is just starting";
+    /* A shell's page shows its GPUs only once the store has them. */
+    if (runner_page(job) && job_page_terms(runner_page(job))->is_vacant)
+        return "it is just getting its GPU";
     if (job->moves.trip)
         return "it is being moved";
     if (job->is_unwanted)
