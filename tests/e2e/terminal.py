@@ -3,6 +3,7 @@
 import fcntl
 import os
 import select
+import signal
 import struct
 import termios
 
@@ -12,6 +13,8 @@ from harness import TIMEOUT_S, wait_until
 def take_terminal():
     os.setsid()
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # A shell that has put the tests in the background has them ignore it.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Terminal:

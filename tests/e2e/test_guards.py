@@ -18,7 +18,7 @@ pytestmark = needs_root
 ADMIN = {"user": 61003, "group": 61003, "extra_groups": [61200]}
 NOBODY = 65534
 CHECKOUT = Path(__file__).resolve().parents[2]
-ROUTES = CHECKOUT / "src" / "daemon" / "server.c"
+ROUTES = CHECKOUT / "src" / "daemon" / "api" / "server.c"
 POSTER = """
 import json, os, socket, sys
 for path, body in json.load(sys.stdin):

@@ -51,7 +51,7 @@ class Caller:
 
 def test_it_has_the_daemons_routes():
     routes = re.findall(r'EVHTTP_REQ_(\w+), "([^"]+)"',
-                        (CHECKOUT / "src" / "daemon" / "server.c").read_text())
+                        (CHECKOUT / "src" / "daemon" / "api" / "server.c").read_text())
     assert {(method.lower(), path.replace("#", "{id}")) for method, path in routes} == OPERATIONS
 
 
