@@ -12,7 +12,7 @@ _fairslice() {
         fi
     done
     if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
-        words=$("$1" --help | sed -n '/^For /q; s/^  \([a-z]*\) .*/\1/p')
+        words=$("$1" --help | sed -n '/^For /,$d; s/^  \([a-z]*\) .*/\1/p')
     elif [[ $current == -* ]]; then
         words=$("$1" "$command" --help 2>/dev/null | sed -n 's/^  \(-., \|    \)\(--[a-z0-9-]*\).*/\2/p')
     else
