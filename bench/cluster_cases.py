@@ -25,8 +25,9 @@ N_NODES, N_JOBS, N_TENANTS, GPUS_PER_NODE = 1000, 10000, 200, 4
 ROUND_S = 300
 N_PODS, N_TRIALS = 200, 3
 # Stands in for sinfo and squeue: it prints the rows of its own .json in the format asked for.
-STAND_IN = """import json, sys
-fields = [field.split(":0") for field in sys.argv[-1].partition("=")[2].split(",")]
+STAND_IN = """import json, os, sys
+asked = os.environ.get("SQUEUE_FORMAT2") or sys.argv[-1].partition("=")[2]
+fields = [field.split(":0") for field in asked.split(",")]
 for row in json.load(open(sys.argv[0] + ".json")):
     print("".join(row.get(name, "") + mark for name, mark in fields))
 """

@@ -45,7 +45,7 @@ def bundle(tmp_path_factory):
 def test_bench_measures_the_short_cases_with_and_without_fairslice(tmp_path, conda_env):
     conda_env("pueue")
     done = bench("--seconds", "0.4", "--warm-up", "0", "--jobs", "10",
-                 *SHARING_CASES, "queue", "allocate",
+                 *SHARING_CASES, "queue", "allocate", "slurm",
                  "--json", tmp_path / "bench.json")
     assert done.returncode == 0, done.stderr
     assert "emulated a100" in done.stdout
