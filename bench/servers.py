@@ -32,8 +32,9 @@ class Servers:
         self.private = self.prefix / "lib" / "fairslice"
         self.env: Dict[str, str] = {
             "PATH": f"{self.prefix}/bin:/usr/bin:/bin:/usr/sbin", "HOME": str(self.folder),
-            "ASAN_OPTIONS": "verify_asan_link_order=0", "G_SLICE": "always-malloc",
-            "UBSAN_OPTIONS": "halt_on_error=1"}
+            # ASan's strstr() measures the whole text, and squeue's may have megabytes.
+            "ASAN_OPTIONS": "verify_asan_link_order=0:intercept_strstr=0",
+            "G_SLICE": "always-malloc", "UBSAN_OPTIONS": "halt_on_error=1"}
         self.processes: List[Process] = []
 
     def start(self, command: Sequence[object], env: Optional[Mapping[str, str]] = None) -> Process:
