@@ -14,32 +14,35 @@ static void on_log(const char *domain, GLogLevelFlags level, const char *message
     g_assert_true(level & (G_LOG_LEVEL_DEBUG | G_LOG_LEVEL_INFO));
 }
 
-bool fuzz_one(const uint8_t *input, size_t size)
+const Parser *fuzz_parser(const uint8_t *input, size_t size)
 {
-    const uint8_t *end = memchr(input, '\n', size);
-
-    if (!end)
-        return false;
-    g_log_set_default_handler(on_log, NULL);
-
-    g_autofree char *name = g_strndup((const char *)input, end - input);
-    size_t rest = size - (end + 1 - input);
-    g_autofree char *text = memcpy(g_malloc0(rest + 1), end + 1, rest);
-
     for (const Parser *parser = PARSERS; parser->name; parser++) {
-        if (strcmp(name, parser->name) == 0) {
-            parser->read(text, rest);
-            return true;
-        }
+        size_t length = strlen(parser->name);
+
+        if (size > length && memcmp(input, parser->name, length) == 0 && input[length] == '\n')
+            return parser;
     }
-    return false;
+    return NULL;
+}
+
+void fuzz_one(const Parser *parser, const uint8_t *input, size_t size)
+{
+    size_t start = strlen(parser->name) + 1;
+    g_autofree char *text = memcpy(g_malloc0(size - start + 1), input + start, size - start);
+
+    g_log_set_default_handler(on_log, NULL);
+    parser->read(text, size - start);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size);
 
+/* With FUZZ_PARSER set, the inputs of the other parsers are passed over. */
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
 {
-    fuzz_one(input, size);
+    const Parser *parser = fuzz_parser(input, size);
+
+    if (parser && g_str_equal(parser->name, getenv("FUZZ_PARSER") ?: parser->name))
+        fuzz_one(parser, input, size);
     return 0;
 }
 

@@ -20,8 +20,11 @@ typedef struct {
 /* Each target defines it, ending with an empty entry. */
 extern const Parser PARSERS[];
 
-/* Returns false if the input names no parser. */
-bool fuzz_one(const uint8_t *input, size_t size);
+/* Returns the parser that @input names, or NULL. */
+const Parser *fuzz_parser(const uint8_t *input, size_t size);
+
+/* Gives @input, without its first line, to the @parser that it names. */
+void fuzz_one(const Parser *parser, const uint8_t *input, size_t size);
 
 /* Returns the path of a file that holds @text until the next call. */
 const char *fuzz_file(const char *text, size_t size);
