@@ -1,4 +1,5 @@
 /* fairslice ps */
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,7 @@ typedef struct {
     GString *query; /* each entry starts with '&' */
     bool json;
     bool names_array;
+    const char *users; /* or NULL */
 } Listing;
 
 /* An option becomes the entry of the same name in the query. */
@@ -51,6 +53,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
             continue;
         listing->json |= key == OPTION_JSON;
         listing->names_array |= key == OPTION_ARRAY;
+        if (key == 'u')
+            listing->users = value;
         if (key != OPTION_JSON) {
             g_autofree char *safe = text_safe(value ? value : "1");
 
@@ -210,6 +214,17 @@ static bool ask(const char *path, Stream *stream, GError **error)
     return fd >= 0 && stream_open(stream, fd, path, NULL, error);
 }
 
+/* It is no error: the daemon may know users whom a container does not. */
+static void warn_of_strangers(const char *users)
+{
+    g_auto(GStrv) names = g_strsplit(users, ",", -1);
+
+    for (char **name = names; *name; name++) {
+        if (strspn(*name, "0123456789") < strlen(*name) && !getpwnam(*name))
+            say("there is no user '%.100s' here", *name);
+    }
+}
+
 int command_ps(int argc, char **argv)
 {
     struct argp argp = {.options = OPTIONS, .parser = parse_option, .doc = DOC};
@@ -218,6 +233,9 @@ int command_ps(int argc, char **argv)
     Listing listing = {.query = query};
 
     command_line_parse(&argp, argc, argv, 0, &listing);
+    if (listing.users)
+        warn_of_strangers(listing.users);
+
     g_autofree char *path = g_strdup_printf("/v1/jobs?brief=%d%s", !listing.json, query->str);
     g_auto(Stream) stream = {.fd = -1};
     bool has_list = ask(path, &stream, &error);

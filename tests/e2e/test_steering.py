@@ -92,6 +92,8 @@ def test_ps_filters(fs):
     assert ids(fs.ps("--name", "a b&c", "--me")) == [running]
     assert ids(fs.ps("--user", f"daemon,{fs.show(held)['user']}")) == [running, held]
     assert fs.ps("--user", "daemon", "--all") == []
+    assert fs.cli("ps", "-u", "daemon,61001,no-such-person").stderr == (
+        "fairslice: there is no user 'no-such-person' here\n")
     assert "not a state" in fs.cli("ps", "--state", "gone", status=2).stderr
 
 
