@@ -1,5 +1,6 @@
 """GPUs are drained by hand and by their faults, and the driver may hang."""
 
+import json
 import os
 import signal
 
@@ -35,7 +36,8 @@ def test_a_drained_gpu_finishes_its_jobs_and_takes_no_more_even_after_a_crash(da
     fs.stop_daemon()
     fs.resume_daemon()
     assert fs.gpus()[0]["drained"] is None
-    assert "no GPU '1'" in fs.cli("drain", 1, status=1).stderr
+    for command in (["drain"], ["undrain"], ["reserve", "-u", "root", "--for", "1h", "--on"]):
+        assert "no GPU '1'" in fs.cli(*command, 1, status=2).stderr
     assert "name a GPU" in fs.cli("drain", status=2).stderr
 
 
@@ -47,6 +49,9 @@ def test_a_hardware_xid_drains_its_gpu_and_an_applications_does_not(daemon):
     assert (drained["reason"], drained["by"]) == ("Xid 48, an uncorrectable memory error", None)
     assert fs.run("printenv", "CUDA_VISIBLE_DEVICES").stdout == "1\n"
     assert "drained GPU 0" in fs.log.read_text()
+    fs.cli("drain", 1)
+    findings = json.loads(fs.cli("doctor", "--json", status=1).stdout)
+    assert [each["status"] for each in findings if each["check"] == "gpu"] == ["problem", "limited"]
 
 
 def test_a_lost_gpu_stays_drained_until_it_is_back_and_undrained(daemon):

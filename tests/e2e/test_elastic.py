@@ -94,6 +94,13 @@ def test_the_administrator_makes_it_the_default_and_users_can_opt_out(sandbox):
             for job in jobs[::2]] == [(False, 3 * GIB), (True, None)]
 
 
+@pytest.mark.parametrize("key, size", [("default_gpu_mem", "100G"), ("interactive_gpu_mem", "1M")])
+def test_doctor_names_a_default_cap_that_suits_no_gpu(sandbox, key, size):
+    fs = Stage(sandbox, "v100:1", "off", f"{key} = {size}\n").fs
+    assert f"{key} suits no GPU" in fs.cli("doctor", status=1).stdout
+    fs.run("--gpu-mem", "whole", "true")
+
+
 @pytest.mark.parametrize("call", ["is_intact()", "bool(cuda.make('cuDeviceGetCount'))"])
 def test_an_idle_job_makes_way_and_returns_on_its_next_call(sandbox, call):
     stage = Stage(sandbox, "v100:1", "trusted", "idle = 1s\npreempt = off\n")

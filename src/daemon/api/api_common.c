@@ -86,7 +86,7 @@ int api_find_gpu(const Call *call, const char *name, GError **error)
     if (g_ascii_string_to_unsigned(name, 10, 0, INVENTORY_MAX_GPUS, &index, NULL) &&
         index < inventory->n_gpus)
         return (int)index;
-    error_set(error, ERROR_NOT_FOUND,
+    error_set(error, ERROR_USAGE,
               "there is no GPU '%.100s'; give an index or a UUID from 'fairslice gpus'", name);
     return -1;
 }

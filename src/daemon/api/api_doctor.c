@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "daemon/api/api_common.h"
+#include "daemon/lab/drains.h"
 #include "daemon/lab/house.h"
 #include "daemon/moves/proof.h"
 #include "daemon/queue/job_files.h"
@@ -34,8 +35,10 @@ static void check_driver(Daemon *daemon, json_t *findings)
                     daemon->config->note ? "; " : "",
                     daemon->config->note ? daemon->config->note : "");
     for (unsigned i = 0; i < inventory->n_gpus; i++) {
+        const Drain *drain = drains_find(daemon->drains, inventory->gpus[i].uuid);
+
         if (inventory->gpus[i].problem)
-            finding_add(findings, "gpu", FINDING_LIMITED,
+            finding_add(findings, "gpu", drain && !drain->by ? FINDING_PROBLEM : FINDING_LIMITED,
                         "see 'fairslice gpus' and 'fairslice undrain'", "GPU %u takes no jobs: %s",
                         i, inventory->gpus[i].problem);
     }

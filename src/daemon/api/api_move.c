@@ -84,10 +84,8 @@ static bool read_target(const Call *call, GpuSet *to, GError **error)
     for (char **name = names; *name; name++) {
         int gpu = api_find_gpu(call, *name, error);
 
-        if (gpu < 0) {
-            (*error)->code = ERROR_USAGE;
+        if (gpu < 0)
             return false;
-        }
         if (gpu_set_has(to, (unsigned)gpu))
             return fail(error, ERROR_USAGE, "GPU %d is named twice", gpu);
         gpu_set_add(to, (unsigned)gpu);

@@ -67,7 +67,7 @@ static bool check_obstacle(const Machine *machine, const Demand *demand, GError 
                     size_format(demand->min_total_bytes).text, gpus);
     case OBSTACLE_UNSHAREABLE:
         return fail(error, ERROR_USAGE,
-                    "the GPUs' compute mode forbids sharing; leave out --gpu-mem, or have the "
+                    "the GPUs' compute mode forbids sharing; give --gpu-mem whole, or have the "
                     "administrator set the mode to Default");
     case OBSTACLE_CAP_TOO_SMALL:
         return fail(error, ERROR_USAGE,
@@ -77,7 +77,7 @@ static bool check_obstacle(const Machine *machine, const Demand *demand, GError 
     case OBSTACLE_CAP_TOO_LARGE:
         return fail(error, ERROR_USAGE,
                     "no suitable GPU can give %s of memory; the most is %s, after the driver's "
-                    "reserve. Lower --gpu-mem, or leave it out to get a whole GPU",
+                    "reserve. Give a lower --gpu-mem, or --gpu-mem whole",
                     size_format(demand->mem_bytes).text,
                     size_format(largest_cap(machine, demand)).text);
     case OBSTACLE_COUNT:
