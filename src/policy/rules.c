@@ -115,18 +115,25 @@ void rules_blame(const Snapshot *snapshot, const Holder *job, const Bars *bars, 
                  Decision *decision)
 {
     const Rules *rules = snapshot->rules;
+    const Window *widest = NULL;
+    unsigned most = 0;
 
     for (unsigned i = 0; i < rules->n_windows; i++) {
         const Window *window = &rules->windows[i];
+        unsigned n_gpus = gpu_set_size(gpu_set_and(window->gpus, gpus));
 
-        if ((window->is_maintenance || gpu_set_overlaps(window->gpus, gpus)) &&
+        if ((n_gpus > most || (window->is_maintenance && !widest)) &&
             window_bars(snapshot, window, job)) {
-            decision->bar = BAR_WINDOW;
-            decision->window = window->id;
-            return;
+            widest = window;
+            most = n_gpus;
         }
     }
-    decision->bar = gpu_set_overlaps(bars->by[BAR_SHARE], gpus) ? BAR_SHARE : BAR_KEPT;
+    if (widest) {
+        decision->bar = BAR_WINDOW;
+        decision->window = widest->id;
+    } else {
+        decision->bar = gpu_set_overlaps(bars->by[BAR_SHARE], gpus) ? BAR_SHARE : BAR_KEPT;
+    }
 }
 
 Way rules_way_out(const Snapshot *snapshot, const Holder *job, GpuSet gpus)

@@ -59,7 +59,10 @@ Bars rules_bars(const Snapshot *snapshot, const Holder *job, const Rations *rati
 /* The same by the rations of its user's other jobs in the snapshot, which may have no rules. */
 GpuSet rules_barred(const Snapshot *snapshot, const Holder *job);
 
-/* Notes in @decision the first rule that keeps @job off one of @gpus, or off the machine. */
+/*
+ * Notes in @decision the first rule that keeps @job off one of @gpus, or off the machine. Of the
+ * windows, that is the one that takes most of them.
+ */
 void rules_blame(const Snapshot *snapshot, const Holder *job, const Bars *bars, GpuSet gpus,
                  Decision *decision);
 

@@ -35,6 +35,13 @@ def test_others_backfill_before_a_reservation_and_only_its_user_runs_in_it(publi
     assert fs.wait(too_long)["state"] == "completed"
 
 
+def test_the_reason_names_the_reservation_that_leaves_no_gpu(public):
+    fs = public.start_daemon("v100:2")
+    fs.cli(*FOR_ALICE, "-G1", "--for", "1h")
+    fs.cli("reserve", "--maintenance", "--start", "+2h", "--for", "1h")
+    assert "maintenance" in fs.show(fs.submit("true", **BOB))["reason"]
+
+
 def test_a_job_starts_when_the_reservation_ends_even_after_a_restart(public):
     fs = public.start_daemon("v100:1")
     fs.cli("reserve", "--maintenance", "--for", "4s")
