@@ -35,32 +35,41 @@ static const struct argp_option OPTIONS[] = {
 };
 
 typedef struct {
-    GString *query; /* each entry starts with '&' */
+    GString *query;  /* each entry starts with '&' */
+    GString *users;  /* each starts with ',' */
+    GString *states; /* likewise */
     bool json;
     bool names_array;
-    const char *users; /* or NULL */
 } Listing;
 
-/* An option becomes the entry of the same name in the query. */
+static void add_entry(GString *query, const char *key, const char *value)
+{
+    g_autofree char *safe = text_safe(value);
+
+    g_string_append_printf(query, "&%s=", key);
+    g_string_append_uri_escaped(query, safe, NULL, FALSE);
+}
+
+/* An option becomes the entry of the same name in the query. Lists that are given twice add up. */
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     Listing *listing = state->input;
 
     if (key == ARGP_KEY_ARG)
         args_refuse(state, "unexpected argument '%s'", value);
+    if (key == ARGP_KEY_END && listing->users->len > 0)
+        add_entry(listing->query, "user", listing->users->str + 1);
+    if (key == ARGP_KEY_END && listing->states->len > 0)
+        add_entry(listing->query, "state", listing->states->str + 1);
     for (const struct argp_option *option = OPTIONS; option->name; option++) {
         if (option->key != key)
             continue;
         listing->json |= key == OPTION_JSON;
         listing->names_array |= key == OPTION_ARRAY;
-        if (key == 'u')
-            listing->users = value;
-        if (key != OPTION_JSON) {
-            g_autofree char *safe = text_safe(value ? value : "1");
-
-            g_string_append_printf(listing->query, "&%s=", option->name);
-            g_string_append_uri_escaped(listing->query, safe, NULL, FALSE);
-        }
+        if (key == 'u' || key == 't')
+            g_string_append_printf(key == 'u' ? listing->users : listing->states, ",%s", value);
+        else if (key != OPTION_JSON)
+            add_entry(listing->query, option->name, value ? value : "1");
         return 0;
     }
     return ARGP_ERR_UNKNOWN;
@@ -229,12 +238,12 @@ int command_ps(int argc, char **argv)
 {
     struct argp argp = {.options = OPTIONS, .parser = parse_option, .doc = DOC};
     g_autoptr(GString) query = g_string_new(NULL);
+    g_autoptr(GString) users = g_string_new(NULL), states = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
-    Listing listing = {.query = query};
+    Listing listing = {.query = query, .users = users, .states = states};
 
     command_line_parse(&argp, argc, argv, 0, &listing);
-    if (listing.users)
-        warn_of_strangers(listing.users);
+    warn_of_strangers(users->str);
 
     g_autofree char *path = g_strdup_printf("/v1/jobs?brief=%d%s", !listing.json, query->str);
     g_auto(Stream) stream = {.fd = -1};

@@ -1,6 +1,7 @@
 """Holding, updating, listing and cleaning up jobs, and who may do so."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -92,7 +93,8 @@ def test_ps_filters(fs):
     assert ids(fs.ps("--name", "a b&c", "--me")) == [running]
     assert ids(fs.ps("--user", f"daemon,{fs.show(held)['user']}")) == [running, held]
     assert fs.ps("--user", "daemon", "--all") == []
-    assert fs.cli("ps", "-u", "daemon,61001,no-such-person").stderr == (
+    assert ids(fs.ps("-t", "running", "-t", "held", "-u", os.geteuid(), "-u", 1)) == [running, held]
+    assert fs.cli("ps", "-u", "daemon,61001,no-such-person", "-u", "root").stderr == (
         "fairslice: there is no user 'no-such-person' here\n")
     assert "not a state" in fs.cli("ps", "--state", "gone", status=2).stderr
 
