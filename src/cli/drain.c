@@ -1,5 +1,6 @@
 /* fairslice drain and undrain */
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/args.h"
 #include "cli/commands.h"
@@ -33,10 +34,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         return ARGP_ERR_UNKNOWN;
     if (!g_utf8_validate(value, -1, NULL))
         args_refuse(state, "'%s' is not UTF-8", value);
-    if (key == 'r')
+    if (key == 'r') {
         options->reason = value;
-    else
-        g_ptr_array_add(options->gpus, value);
+        return 0;
+    }
+    for (char *name; (name = strsep(&value, ","));)
+        g_ptr_array_add(options->gpus, name);
     return 0;
 }
 
@@ -54,6 +57,8 @@ static int send_for_each_gpu(const struct argp *argp, int argc, char **argv, con
             json_pack("{s:s s:s*}", "gpu", gpus->pdata[i], "reason", options.reason);
 
         json_decref(client_post(endpoint, path, body, &error));
+        if (error && i > 0)
+            g_prefix_error(&error, "done as far as GPU %s, but ", (char *)gpus->pdata[i - 1]);
     }
     return error ? error_report(error) : EXIT_SUCCESS;
 }
