@@ -37,7 +37,7 @@ daemon_sources = files(
     'moves/move_room.c', 'moves/mover.c', 'moves/mover_wake.c', 'moves/pilot.c',
     'moves/pilot_steps.c', 'moves/proof.c', 'moves/steward.c', 'moves/steward_reasons.c',
 
-    'lab/bypass.c', 'lab/calendar.c', 'lab/drains.c', 'lab/house.c', 'lab/roster.c',
+    'lab/bypass.c', 'lab/calendar.c', 'lab/drains.c', 'lab/house.c', 'lab/roster.c', 'lab/slips.c',
 
     'views/busy_log.c', 'views/digest.c', 'views/equity.c', 'views/tally.c', 'views/timeline.c')
 

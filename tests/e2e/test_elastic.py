@@ -94,11 +94,14 @@ def test_the_administrator_makes_it_the_default_and_users_can_opt_out(sandbox):
             for job in jobs[::2]] == [(False, 3 * GIB), (True, None)]
 
 
-@pytest.mark.parametrize("key, size", [("default_gpu_mem", "100G"), ("interactive_gpu_mem", "1M")])
-def test_doctor_names_a_default_cap_that_suits_no_gpu(sandbox, key, size):
-    fs = Stage(sandbox, "v100:1", "off", f"{key} = {size}\n").fs
-    assert f"{key} suits no GPU" in fs.cli("doctor", status=1).stdout
-    fs.run("--gpu-mem", "whole", "true")
+def test_default_caps_that_suit_no_managed_gpu_are_named(sandbox):
+    settings = "managed_gpus = 1\ndefault_gpu_mem = 30G\ninteractive_gpu_mem = 1M\n"
+    fs = Stage(sandbox, "a100:1,t4:1", "off", settings).fs
+    findings = fs.cli("doctor", status=1).stdout
+    assert "default_gpu_mem suits no" in findings and "interactive_gpu_mem suits no" in findings
+    assert "undrain" not in findings
+    assert "default_gpu_mem suits no" in fs.cli("submit", "true", status=2).stderr
+    fs.run("--gpu-mem", "whole", "-t", "forever", "true")
 
 
 @pytest.mark.parametrize("call", ["is_intact()", "bool(cuda.make('cuDeviceGetCount'))"])

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/lab/drains.h"
-#include "daemon/lab/house.h"
+#include "daemon/lab/slips.h"
 #include "daemon/settings.h"
 #include "util/error.h"
 
@@ -88,10 +88,10 @@ bool api_reload(const Call *call, GError **error)
     if (!notes)
         return false;
 
-    g_autofree char *slip = house_find_slip(call->daemon);
+    g_auto(GStrv) slips = slips_find(call->daemon);
     json_t *list = json_from_strv(notes);
-    if (slip)
-        json_array_append_new(list, json_string(slip));
+    for (char **slip = slips; *slip; slip++)
+        json_array_append_new(list, json_string(*slip));
     call_reply(call, json_pack("{s:o s:o}", "path", json_from_bytes(settings_path(settings)),
                                "notes", list));
     return true;

@@ -7,6 +7,7 @@
 #include "daemon/api/api_common.h"
 #include "daemon/lab/drains.h"
 #include "daemon/lab/house.h"
+#include "daemon/lab/slips.h"
 #include "daemon/moves/proof.h"
 #include "daemon/queue/job_files.h"
 #include "daemon/queue/queue.h"
@@ -34,11 +35,11 @@ static void check_driver(Daemon *daemon, json_t *findings)
                     inventory->driver_version, inventory->n_gpus, text_plural(inventory->n_gpus),
                     daemon->config->note ? "; " : "",
                     daemon->config->note ? daemon->config->note : "");
-    for (unsigned i = 0; i < inventory->n_gpus; i++) {
+    FOR_EACH_GPU (i, house_managed_gpus(daemon)) {
         const Drain *drain = drains_find(daemon->drains, inventory->gpus[i].uuid);
 
         if (inventory->gpus[i].problem)
-            finding_add(findings, "gpu", drain && !drain->by ? FINDING_PROBLEM : FINDING_LIMITED,
+            finding_add(findings, "gpu", drain_is_fault(drain) ? FINDING_PROBLEM : FINDING_LIMITED,
                         "see 'fairslice gpus' and 'fairslice undrain'", "GPU %u takes no jobs: %s",
                         i, inventory->gpus[i].problem);
     }
@@ -102,11 +103,11 @@ static void check_disk(Daemon *daemon, json_t *findings)
 
 static void check_config(Daemon *daemon, json_t *findings)
 {
-    g_autofree char *slip = house_find_slip(daemon);
+    g_auto(GStrv) slips = slips_find(daemon);
 
-    if (slip)
+    for (char **slip = slips; *slip; slip++)
         finding_add(findings, "config", FINDING_PROBLEM, "mend it, and run 'fairslice reload'",
-                    "%s", slip);
+                    "%s", *slip);
 }
 
 static void check_ways(Daemon *daemon, json_t *findings)

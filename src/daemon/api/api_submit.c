@@ -99,6 +99,11 @@ bool api_submit(const Call *call, GError **error)
         !request_from_json(&job->request, parts.request, error))
         return false;
     caps_prepare(call->daemon->caps, job, parts.request, launch);
+    if (!request_names_gpu_mem(parts.request) &&
+        admission_refuses_cap(call->daemon, &job->request.demand))
+        return fail(error, ERROR_USAGE,
+                    "the config's %s_gpu_mem suits no GPU that this job may have; give a --gpu-mem",
+                    job->request.is_interactive ? "interactive" : "default");
     house_set_time_limit(call->daemon, job->uid, parts.request, &job->request);
     return enqueue(call, &job, launch, &parts, error);
 }

@@ -141,7 +141,7 @@ void drains_update(Drains *drains)
         const Drain *drain = drains_find(drains, gpu->uuid);
 
         /* The first fault is the cause of those that follow, and outranks a planned drain. */
-        if (gpu->fault && gpu_is_known(gpu) && (!drain || drain->by)) {
+        if (gpu->fault && gpu_is_known(gpu) && !drain_is_fault(drain)) {
             say("drained GPU %u (%s): %s", i, gpu->uuid, gpu->fault);
             put(drains, gpu->uuid, gpu->fault, NULL, job_clock());
             drains->is_unsaved = true;

@@ -12,6 +12,12 @@ typedef struct {
     double since;
 } Drain;
 
+/* @drain may be NULL. */
+static inline bool drain_is_fault(const Drain *drain)
+{
+    return drain && !drain->by;
+}
+
 /* Reads the state folder's list. The caller frees the result. */
 Drains *drains_new(Daemon *daemon, GError **error);
 void drains_free(Drains *drains);

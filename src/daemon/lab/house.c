@@ -6,7 +6,6 @@
 #include "daemon/api/peer.h"
 #include "daemon/lab/calendar.h"
 #include "daemon/moves/mover.h"
-#include "daemon/schedule/schedule.h"
 #include "util/error.h"
 #include "util/gpu_list.h"
 #include "util/text.h"
@@ -201,37 +200,4 @@ bool house_check_size(const Daemon *daemon, uid_t uid, const Request *request, G
                 "a long job can have %u GPU%s at most, as the others are kept for short ones; "
                 "lower -G, give a -t of at most %s, or ask the administrator for a reservation",
                 n_open, text_plural(n_open), duration_format(daemon->config->short_time_s).text);
-}
-
-/* Whether every GPU refuses that cap for its size. */
-static bool fits_nowhere(const Daemon *daemon, const GpuMemSetting *cap)
-{
-    PlacementGpu gpus[PLACEMENT_MAX_GPUS];
-    unsigned n_gpus = schedule_describe_gpus(daemon, gpus);
-    Demand demand = {.n_gpus = 1, .mem_bytes = cap->bytes, .mem_fraction = cap->fraction};
-    Obstacle obstacle = demand_obstacle(&demand, gpus, n_gpus);
-
-    return obstacle == OBSTACLE_CAP_TOO_SMALL || obstacle == OBSTACLE_CAP_TOO_LARGE;
-}
-
-char *house_find_slip(const Daemon *daemon)
-{
-    const GPtrArray *entries = calendar_entries(daemon->calendar);
-    GpuSet managed = house_managed_gpus(daemon);
-
-    if (daemon->config->managed_gpus && gpu_set_is_empty(managed))
-        return g_strdup("managed_gpus names no GPU of this machine, so no GPU job can start");
-    if (fits_nowhere(daemon, &daemon->config->default_gpu_mem))
-        return g_strdup("default_gpu_mem suits no GPU, so jobs without --gpu-mem are refused");
-    if (fits_nowhere(daemon, &daemon->config->interactive_gpu_mem))
-        return g_strdup("interactive_gpu_mem suits no GPU, so interactive jobs need --gpu-mem");
-    for (unsigned i = 0; i < entries->len; i++) {
-        const Entry *entry = entries->pdata[i];
-
-        if (!entry->is_maintenance &&
-            !gpu_set_is_within(calendar_gpus_of(daemon->calendar, entry), managed))
-            return g_strdup_printf("reservation %u has a GPU that is not among managed_gpus",
-                                   entry->id);
-    }
-    return NULL;
 }

@@ -28,6 +28,3 @@ bool house_check_time_limit(const Daemon *daemon, uid_t uid, const Request *requ
 
 /* Fails for a job that the kept GPUs would keep from ever starting. */
 bool house_check_size(const Daemon *daemon, uid_t uid, const Request *request, GError **error);
-
-/* Returns what in the settings does not suit this machine, or NULL. The caller frees it. */
-char *house_find_slip(const Daemon *daemon);

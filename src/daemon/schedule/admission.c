@@ -118,6 +118,19 @@ static bool check_gpus(const Daemon *daemon, const Demand *demand, GError **erro
     return check_obstacle(&machine, demand, error);
 }
 
+bool admission_refuses_cap(const Daemon *daemon, const Demand *demand)
+{
+    Machine machine;
+
+    if (demand->n_gpus == 0 || demand_is_whole(demand))
+        return false;
+    machine.n_gpus = schedule_describe_gpus(daemon, machine.gpus);
+    keep_managed(daemon, &machine);
+
+    Obstacle obstacle = demand_obstacle(demand, machine.gpus, machine.n_gpus);
+    return obstacle == OBSTACLE_CAP_TOO_SMALL || obstacle == OBSTACLE_CAP_TOO_LARGE;
+}
+
 bool admission_check_signal(const Request *request, GError **error)
 {
     if (request->warning_signal && request->time_limit_s <= request->warning_lead_s &&

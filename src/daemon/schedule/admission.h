@@ -6,6 +6,9 @@
 /* The error names the cause and the remedy. */
 bool admission_check(const Daemon *daemon, uid_t uid, const Request *request, GError **error);
 
+/* Whether the cap of @demand is too large or too small for every GPU that it may have. */
+bool admission_refuses_cap(const Daemon *daemon, const Demand *demand);
+
 /* Fails if the user may not have @n_jobs more waiting. */
 bool admission_check_count(const Daemon *daemon, uid_t uid, unsigned n_jobs, GError **error);
 
