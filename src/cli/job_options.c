@@ -40,7 +40,8 @@ static const struct argp_option OPTIONS[] = {
      "N GPUs of one type (default 1; 0 for none). a100,h100:2 accepts either type", 0},
     {"gpu-mem", OPTION_GPU_MEM, "SIZE", 0,
      "Share the GPUs, with this much memory on each: 8G, 512M, 25%, or auto to have it learnt. "
-     "With whole, the usual default, the job has its GPUs to itself",
+     "With whole, the job has its GPUs to itself. Unless the config differs, the default is whole, "
+     "or 25% for a shell or kernel",
      0},
     {"min-gpu-mem", OPTION_MIN_GPU_MEM, "SIZE", 0, "Use only cards at least this large", 0},
     {"no-move", OPTION_NO_MOVE, NULL, 0, "Never suspend or move it, except by hand", 0},
@@ -168,7 +169,8 @@ static bool set_time(JobOptions *options, const char *text, GError **error)
     double seconds = 0;
 
     return (g_ascii_strcasecmp(text, "unlimited") == 0 ||
-            g_ascii_strcasecmp(text, "infinite") == 0 || duration_parse(text, &seconds, error)) &&
+            g_ascii_strcasecmp(text, "forever") == 0 || g_ascii_strcasecmp(text, "infinite") == 0 ||
+            duration_parse(text, &seconds, error)) &&
            set(options, "time_limit_s", json_real(seconds));
 }
 

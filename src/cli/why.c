@@ -111,9 +111,9 @@ static void tell_prospects(const json_t *why)
     tell_in_the_way(why);
     tell_ahead(why);
     if (json_array_size(json_object_get(why, "reserved_gpus")) > 0)
-        tell("It holds a reservation on %s.", gpus);
+        tell("Room is being kept for it on %s.", gpus);
     else if (json_has(why, "reserved_gpus"))
-        tell("It holds a reservation.");
+        tell("Room is being kept for it.");
     if (json_has(why, "predicted_start_s"))
         tell("\nIt should start %s.", start);
     else if (json_is_true(json_object_get(why, "has_more_ahead")))

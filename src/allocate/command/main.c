@@ -12,8 +12,8 @@
 #include "util/error.h"
 
 enum {
-    OPTION_GPUS = 0x100,
-    OPTION_POLICY,
+    OPTION_GPUS = 'G',
+    OPTION_POLICY = 0x100,
     OPTION_ROUNDS,
     OPTION_JSON,
     OPTION_SERVE,
