@@ -11,7 +11,7 @@
 
 static const char DOC[] =
     "Change a job. A running one can change its name, weight, time limit, --gpu-mem, "
-    "--retries and --restartable.\v"
+    "--retries, --restartable and --no-move.\v"
     "A time limit counts from the job's start, and only an administrator can raise a running "
     "job's. -a takes only an array's limit, as in -a %8. An "
     "empty -d or --on-end removes it.\n\n"

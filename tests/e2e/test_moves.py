@@ -149,9 +149,12 @@ def test_ranks_that_each_chose_a_gpu_move_together(sandbox):
 
 def test_a_job_is_resumed_on_another_gpu_unless_it_has_no_move(sandbox):
     stage, fs = Stage(sandbox), sandbox
-    for options, gpu in ((["-G", "1"], 1), (["--no-move"], 0)):
+    for options, changes, gpu in ((["-G", "1"], ["-J", "free"], 1),
+                                  (["--no-move"], ["-J", "tied"], 0),
+                                  (["-G", "1"], ["--no-move"], 0)):
         job, puppet = stage.submit(*options)
         fs.cli("suspend", job)
+        fs.cli("update", job, *changes)
         fs.cli("drain", "0")
         fs.cli("resume", job, status=None if gpu else 1)
         if gpu:

@@ -27,13 +27,14 @@ def test_an_urgent_job_suspends_another_which_then_goes_on(sandbox):
 
 
 def test_no_move_exempts_a_job_even_from_an_urgent_one(sandbox):
-    stage = Stage(sandbox, "v100:2", "trusted")
-    fixed, _ = stage.submit("--no-move")
+    stage = Stage(sandbox, "v100:3", "trusted")
+    fixed = [stage.submit("--no-move")[0], stage.submit("-G", 1)[0]]
+    stage.fs.cli("update", fixed[1], "--no-move")
     free, _ = stage.submit("-G", 1)
-    for _ in range(2):
+    for _ in range(3):
         stage.fs.submit("--priority", 5000, "sleep", 600)
     assert first_move(stage, free) == ("suspend", "urgent")
-    assert not stage.job(fixed)["moves"] and not stage.job(fixed)["move"]
+    assert not any(stage.job(job)["moves"] or stage.job(job)["move"] for job in fixed)
 
 
 def test_a_job_fills_a_gap_and_leaves_when_the_reservation_falls_due(sandbox):

@@ -90,5 +90,7 @@ char *order_change(void)
         return g_strdup_printf("{\"request\": {\"gpu_mem_bytes\": %lu}}", pick_size());
     if (chance(0.5))
         return g_strdup_printf("{\"request\": {\"time_limit_s\": %u}}", 1 + pick(100));
+    if (chance(0.5))
+        return g_strdup_printf("{\"request\": {\"no_move\": %s}}", chance(0.7) ? "true" : "false");
     return g_strdup_printf("{\"request\": {\"priority\": %u}}", pick(10));
 }

@@ -5,6 +5,7 @@
 #include "daemon/api/api_common.h"
 #include "daemon/lab/house.h"
 #include "daemon/moves/caps.h"
+#include "daemon/moves/mover.h"
 #include "daemon/queue/queue.h"
 #include "daemon/run/resize.h"
 #include "daemon/run/runner.h"
@@ -12,8 +13,8 @@
 #include "job/job_array.h"
 #include "util/error.h"
 
-static const char *const RUNNING_KEYS[] = {"weight", "time_limit_s", "retries", "restartable",
-                                           NULL};
+static const char *const RUNNING_KEYS[] = {"weight",      "time_limit_s", "retries",
+                                           "restartable", "no_move",      NULL};
 static const char *const SIZE_KEYS[] = {"gpu_mem_bytes", "gpu_mem_fraction", "gpu_mem_auto", NULL};
 
 typedef struct {
@@ -103,7 +104,7 @@ static bool check_scope(const Call *call, const Update *update, const Job *job, 
     if (!has_waiting && (update->program || update->dependency_text || changes_demand(update)))
         return fail(error, ERROR_CONFLICT,
                     "job %s is %s, so only its name, weight, time limit, "
-                    "--retries, --restartable and %s--gpu-mem can change",
+                    "--retries, --restartable, --no-move and %s--gpu-mem can change",
                     job_label(job).text, job_state_name(job->state),
                     job->array ? "one task's " : "");
     if (update->array_limit >= 0 && !job->array)
@@ -266,6 +267,7 @@ static void apply(const Call *call, Update *update, Job *job, const GPtrArray *m
         if (has_grown && !call->peer.is_admin && member->request.priority > PRIORITY_USER_MAX)
             member->request.priority = 0;
         runner_apply_request(member);
+        mover_review_places(call->daemon, member);
         queue_update(call->daemon->queue, member);
     }
 }

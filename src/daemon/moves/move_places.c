@@ -34,6 +34,12 @@ GpuSet mover_places_to_resume(const Daemon *daemon, const Job *job)
     return places;
 }
 
+void mover_review_places(const Daemon *daemon, Job *job)
+{
+    if (job->state == JOB_SUSPENDED)
+        job->moves.resumes_on = mover_places_to_resume(daemon, job);
+}
+
 static void renumber(const Inventory *inventory, Grant *grants, unsigned n_grants)
 {
     for (unsigned i = 0; grants && i < n_grants; i++) {
@@ -56,8 +62,7 @@ void mover_renumber(Daemon *daemon)
         renumber(inventory, job->grants, job->n_grants);
         renumber(inventory, trip ? trip->target : NULL, job->n_grants);
         renumber(inventory, trip ? trip->origin : NULL, job->n_grants);
-        if (job->state == JOB_SUSPENDED)
-            job->moves.resumes_on = mover_places_to_resume(daemon, job);
+        mover_review_places(daemon, job);
     }
     schedule_forget_agenda(daemon);
 }

@@ -72,6 +72,9 @@ bool mover_swap(Daemon *daemon, Job *a, Job *b, Motive motive, GError **error);
 /* Changes what brings a suspended job back, and the reason that it shows, which may be NULL. */
 void mover_set_wake(Daemon *daemon, Job *job, Wake wake, const char *suspension);
 
+/* Works out again where the job can be restored, if it is suspended. */
+void mover_review_places(const Daemon *daemon, Job *job);
+
 /* Begins to restore a suspended job on the GPUs that placement has chosen. */
 void mover_resume_on(Daemon *daemon, Job *job, GpuSet to);
 
