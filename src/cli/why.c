@@ -96,7 +96,7 @@ static void tell_ahead(const json_t *why)
     }
     if (json_is_true(json_object_get(why, "has_more_ahead")))
         tell("  and at least %" G_GINT64_FORMAT " more; %" G_GINT64_FORMAT
-             " of its user's own go before it",
+             " of its user's own are older or have a higher priority",
              n_more, json_get_int(why, "n_own_ahead"));
     else if (n_more > 0)
         tell("  and %" G_GINT64_FORMAT " more", n_more);
