@@ -93,6 +93,12 @@ def test_what_the_rules_would_never_start_or_would_keep_too_long_is_refused(lab)
                                    status=2).stderr
 
 
+def test_a_long_job_is_told_when_every_gpu_is_kept(public):
+    fs = public.start_daemon("v100:2", "[daemon]\nkept_gpus = all\n")
+    assert "every GPU is kept" in fs.cli("submit", "true", status=2, **BOB).stderr
+    assert fs.wait(fs.submit("-t", "10", "true", **BOB))["state"] == "completed"
+
+
 def test_reload_says_when_no_gpu_is_managed(daemon):
     fs = daemon("v100:2")
     (fs.root / "fairslice.conf").write_text("[daemon]\nmoves = off\nmanaged_gpus = 5\n")

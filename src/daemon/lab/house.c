@@ -196,6 +196,11 @@ bool house_check_size(const Daemon *daemon, uid_t uid, const Request *request, G
     if (gpu_set_is_empty(kept) || request->demand.n_gpus <= n_open || request->is_interactive ||
         is_short(daemon, request) || has_reservation(daemon, uid))
         return true;
+    if (n_open == 0)
+        return fail(error, ERROR_USAGE,
+                    "every GPU is kept for short jobs; give a -t of at most %s, or ask the "
+                    "administrator for a reservation",
+                    duration_format(daemon->config->short_time_s).text);
     return fail(error, ERROR_USAGE,
                 "a long job can have %u GPU%s at most, as the others are kept for short ones; "
                 "lower -G, give a -t of at most %s, or ask the administrator for a reservation",
