@@ -6,6 +6,7 @@
 #include "daemon/lab/calendar.h"
 #include "daemon/lab/drains.h"
 #include "daemon/lab/roster.h"
+#include "daemon/lab/slips.h"
 #include "daemon/measure/census.h"
 #include "daemon/measure/meters.h"
 #include "daemon/measure/speedometer.h"
@@ -41,10 +42,20 @@
 /* How many of the latest jobs are read at the start, for the live views. */
 #define MAX_RECALLED 1000
 
+static void announce(const Daemon *daemon)
+{
+    unsigned n_gpus = monitor_inventory(daemon->monitor)->n_gpus;
+    g_auto(GStrv) slips = slips_find(daemon);
+
+    for (char **slip = slips; *slip; slip++)
+        say("warning: %s", *slip);
+    say("serving %s on %s, with %u GPU%s", geteuid() == 0 ? "all users" : user_name(geteuid()),
+        daemon->config->socket, n_gpus, text_plural(n_gpus));
+}
+
 static void on_gpu_news(void *data)
 {
     Daemon *daemon = data;
-    unsigned n_gpus = monitor_inventory(daemon->monitor)->n_gpus;
 
     drains_update(daemon->drains);
     calendar_update(daemon->calendar);
@@ -64,8 +75,7 @@ static void on_gpu_news(void *data)
     queue_ask_for_turn(daemon->queue);
     /* Not before, or the first GPU job would be refused for want of GPUs. */
     if (server_open(daemon->server))
-        say("serving %s on %s, with %u GPU%s", geteuid() == 0 ? "all users" : user_name(geteuid()),
-            daemon->config->socket, n_gpus, text_plural(n_gpus));
+        announce(daemon);
 }
 
 static void recall_if_ended(Job *job, void *data)

@@ -100,6 +100,7 @@ def test_default_caps_that_suit_no_managed_gpu_are_named(sandbox):
     findings = fs.cli("doctor", status=1).stdout
     assert "default_gpu_mem suits no" in findings and "interactive_gpu_mem suits no" in findings
     assert "undrain" not in findings
+    assert "warning: default_gpu_mem suits no" in fs.log.read_text()
     assert "default_gpu_mem suits no" in fs.cli("submit", "true", status=2).stderr
     fs.run("--gpu-mem", "whole", "-t", "forever", "true")
 
