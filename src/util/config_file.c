@@ -72,13 +72,25 @@ static bool read_heading(Reader *reader, char *line, GError **error)
     return true;
 }
 
-/* Undoes GKeyFile's escapes, and splits a list. */
-static char **unescape(const char *key, const char *value, GError **error)
+static bool ends_in_stray_backslash(const char *text)
+{
+    bool is_escape = false;
+
+    for (; *text; text++)
+        is_escape = *text == '\\' && !is_escape;
+    return is_escape;
+}
+
+/* Undoes GKeyFile's escapes, and splits a list. Returns NULL for a malformed value. */
+static char **unescape(const char *key, const char *value)
 {
     g_autoptr(GKeyFile) file = g_key_file_new();
     g_autoptr(GError) cause = NULL;
     g_auto(GStrv) values = NULL;
 
+    /* GLib refuses it too, but logs a warning of its own if there was an earlier stray one. */
+    if (ends_in_stray_backslash(value))
+        return NULL;
     g_key_file_set_value(file, "group", "key", value);
     if (config_key_is_list(key)) {
         values = g_key_file_get_string_list(file, "group", "key", NULL, &cause);
@@ -86,13 +98,7 @@ static char **unescape(const char *key, const char *value, GError **error)
         values = g_new0(char *, 2);
         values[0] = g_key_file_get_string(file, "group", "key", &cause);
     }
-    if (cause || !values) {
-        error_set(error, ERROR_USAGE,
-                  "%s: the value is not UTF-8, or has a stray backslash; write a backslash as \\\\",
-                  key);
-        return NULL;
-    }
-    return g_steal_pointer(&values);
+    return cause ? NULL : g_steal_pointer(&values);
 }
 
 /* Of two values for a key, neither is more likely to be the one that was meant. */
@@ -119,9 +125,11 @@ static bool read_setting(Reader *reader, char *line, GError **error)
     /* In free text a # may be meant. */
     bool is_free_text = strcmp(key, "note") == 0 || g_str_has_prefix(key, "on_");
     char *value = cut_quotes(is_free_text ? equals + 1 : cut_comment(equals + 1));
-    g_auto(GStrv) values = unescape(key, value, error);
+    g_auto(GStrv) values = unescape(key, value);
     if (!values)
-        return false;
+        return fail(
+            error, ERROR_USAGE,
+            "%s: the value is not UTF-8, or has a stray backslash; write a backslash as \\\\", key);
     for (char **each = values; *each; each++) {
         if (reader->section ? !config_section_set(reader->section, key, *each, error)
                             : !config_set(reader->config, key, g_strchug(*each), error))

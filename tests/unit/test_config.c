@@ -27,7 +27,8 @@ static Config *load(const char *text, GError **error)
 static void settings_are_read_with_or_without_the_group(void **state)
 {
     g_autoptr(Config) config = load("socket = /a b\n\n[daemon]\n# kill_grace = 1s\nkill_grace=2m\n"
-                                    "job_env = A=1; B=x\\;y\njob_env = C=\nkeep_logs = unlimited\n",
+                                    "job_env = A=1; B=x\\;y\njob_env = C=\nkeep_logs = unlimited\n"
+                                    "note = C:\\\\data\\\\\n",
                                     NULL);
 
     assert_string_equal(config->socket, "/a b");
@@ -35,6 +36,7 @@ static void settings_are_read_with_or_without_the_group(void **state)
     assert_true(config->keep_logs_s > DBL_MAX);
     assert_int_equal(config->job_env->len, 3);
     assert_string_equal(config->job_env->pdata[1], "B=x;y");
+    assert_string_equal(config->note, "C:\\data\\");
     assert_null(config->state_dir);
 }
 
@@ -58,6 +60,7 @@ static void each_mistake_is_refused_with_its_line(void **state)
         {"job_env = =1", "NAME=VALUE"},
         {"note = \xff", "UTF-8"},
         {"note = a\\q", "backslash"},
+        {"note = a\\\\\\", "backslash"},
         {"just words", "key = value"},
         {"[users]", "unknown section"},
         {"[user]", "unknown section"},
