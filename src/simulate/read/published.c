@@ -145,8 +145,8 @@ static bool read_pod(Source *source, const int *at, GError **error)
         return true;
     }
     row.duration_s = end_s - row.start_s;
-    if (milli < MILLI_PER_GPU)
-        row.mem_fraction = row.utilisation = milli / MILLI_PER_GPU;
+    if (milli > 0 && milli < MILLI_PER_GPU)
+        row.mem_fraction = row.utilisation = fmax(milli, 1) / MILLI_PER_GPU;
     return source_add(source, &row, error);
 }
 
