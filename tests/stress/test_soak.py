@@ -23,6 +23,7 @@ from terminal import Terminal
 
 LENGTH_S = 1800
 ROUND_S = 15
+TOP_INTERVAL_S = 2
 # More than the timeline keeps, so that it and SQLite's cache are full before the first sample.
 N_WARM_UP_JOBS = 4200
 MAX_GROWTH = {"KiB": 128, "descriptors": 0, "threads": 0, "mappings": 2}
@@ -55,7 +56,7 @@ class Lab:
             1e6, **BOB), fs.submit(
             "-G", 0, "--mem", "100M", "--wrap",
             "i=0; while sleep 0.5; do i=$((i + 1)); echo step $i/1000000; done", **ALICE)]
-        self.top = Terminal(fs, "top", "--interval", 2)
+        self.top = Terminal(fs, "top", "--interval", TOP_INTERVAL_S)
         self.urls = [fs.popen(*command, stderr=subprocess.DEVNULL).stdout.readline().strip()
                      for command in (["web", "--port", 0], ["metrics", "--listen", "127.0.0.1:0"])]
         fs.popen("logs", "-f", self.long[-1], stdout=subprocess.DEVNULL)
@@ -157,11 +158,14 @@ class Lab:
         self.counts["rounds"] += 1
 
     def sample(self):
-        """Returns the least of a few readings, since viewers' connections come and go."""
+        """Returns the least of the readings over one of top's intervals.
+
+        Viewers' connections come and go, and the daemon keeps a closed one for up to a second.
+        """
         readings = collections.defaultdict(list)
         wait_until(lambda: len(self.fs.processes("fairslice-keeper")) == len(self.long))
         pids = self.fs.processes()
-        for _ in range(5):
+        for _ in range(10):
             for pid in pids:
                 try:
                     words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
@@ -170,7 +174,7 @@ class Lab:
                 except (OSError, KeyError, IndexError):
                     continue
                 readings[name, pid].append(reading)
-            time.sleep(0.1)
+            time.sleep(TOP_INTERVAL_S / 10)
         return {process: {unit: min(each[unit] for each in seen) for unit in MAX_GROWTH}
                 for process, seen in readings.items()}
 
