@@ -34,9 +34,13 @@ static bool reply_with(const Call *call, int64_t id, GError **error)
     g_autoptr(Job) stored = NULL;
     Job *job = job_view_find(call->daemon, id, &stored, error);
 
-    if (job)
-        call_reply(call, job_view_in_full(call->daemon, job, &call->peer));
-    return job != NULL;
+    if (!job)
+        return false;
+
+    g_autoptr(GString) out = g_string_new("{");
+    job_view_write_in_full(out, call->daemon, job, &call->peer);
+    call_reply_with_object(call, out);
+    return true;
 }
 
 bool api_show_job(const Call *call, GError **error)

@@ -1,5 +1,4 @@
 /* GET /v1/overview and /v1/timeline: all that top, the dashboard and the metrics show. */
-#include <event2/buffer.h>
 #include <sys/utsname.h>
 
 #include "daemon/api/api_common.h"
@@ -92,14 +91,6 @@ static json_t *view_totals(const TallyCounts *counts)
                      counts->wait_s, "waits", waits, "ended", ended, "moves", moves);
 }
 
-static void reply_with_object(const Call *call, GString *open_object)
-{
-    g_string_append(open_object, "}\n");
-    evbuffer_add(evhttp_request_get_output_buffer(call->request), open_object->str,
-                 open_object->len);
-    evhttp_send_reply(call->request, HTTP_OK, NULL, NULL);
-}
-
 bool api_show_overview(const Call *call, GError **error)
 {
     const Daemon *daemon = call->daemon;
@@ -118,7 +109,7 @@ bool api_show_overview(const Call *call, GError **error)
     write_value(out, "users", view_users(daemon, now));
     write_value(out, "totals", view_totals(tally_counts(daemon->tally)));
     digest_write(out, daemon, &call->peer, (unsigned)limit, g_hash_table_lookup(query, "match"));
-    reply_with_object(call, out);
+    call_reply_with_object(call, out);
     return true;
 }
 
@@ -132,6 +123,6 @@ bool api_show_timeline(const Call *call, GError **error)
 
     g_autoptr(GString) out = g_string_new("{");
     timeline_write(call->daemon->timeline, out, (unsigned)span_s);
-    reply_with_object(call, out);
+    call_reply_with_object(call, out);
     return true;
 }

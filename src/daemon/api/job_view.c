@@ -25,11 +25,6 @@ Job *job_view_find(const Daemon *daemon, int64_t id, Job **stored, GError **erro
     return job;
 }
 
-static void set(json_t *view, const char *key, json_t *value)
-{
-    json_object_set_new_nocheck(view, key, value);
-}
-
 static char *reason_of(const Daemon *daemon, const Job *job, const Peer *peer)
 {
     if (job_is_waiting(job))
@@ -219,58 +214,59 @@ static json_t *array_view(const JobArray *array)
     json_t *states = json_object();
 
     for (JobState state = 0; state < JOB_N_STATES; state++)
-        set(states, job_state_name(state), json_integer(array->counts[state]));
+        json_object_set_new(states, job_state_name(state), json_integer(array->counts[state]));
     return json_pack("{s:s s:i s:o s:o}", "indices", array->spec, "n_tasks", array->indices->len,
                      "limit", array->limit ? json_integer(array->limit) : json_null(), "states",
                      states);
 }
 
-static void add_details(json_t *view, const Job *job)
+static void write_details(GString *out, const Job *job)
 {
     const Request *request = &job->request;
     g_autofree char *dependency = dependency_to_text((job->head ? job->head : job)->dependency);
 
-    set(view, "uid", json_integer(job->uid));
-    set(view, "dependency", json_from_bytes(dependency));
-    set(view, "array", job->array ? array_view(job->array) : json_null());
-    set(view, "retries", json_integer(request->retries));
-    set(view, "restartable", json_boolean(request->restartable));
-    set(view, "no_move", json_boolean(request->no_move));
-    set(view, "warning_signal",
-        request->warning_signal ? json_integer(request->warning_signal) : json_null());
-    set(view, "warning_lead_s",
-        request->warning_signal ? json_real(request->warning_lead_s) : json_null());
+    write_int(out, "uid", job->uid);
+    write_bytes(out, "dependency", dependency);
+    write_value(out, "array", job->array ? array_view(job->array) : NULL);
+    write_int(out, "retries", request->retries);
+    write_value(out, "restartable", json_boolean(request->restartable));
+    write_value(out, "no_move", json_boolean(request->no_move));
+    write_int_or_null(out, "warning_signal", request->warning_signal);
+    write_real(out, "warning_lead_s", request->warning_signal ? request->warning_lead_s : NAN);
 }
 
-json_t *job_view_in_full(const Daemon *daemon, Job *job, const Peer *peer)
+static void write_launch(GString *out, const Config *config, const Job *job, const Launch *launch)
 {
-    json_t *view = job_view(daemon, job, peer);
+    g_auto(Output) output = job_output(config, job, launch);
+    g_autofree char *console =
+        launch->input == INPUT_NONE ? NULL : job_file_path(config, job->id, JOB_FILE_CONSOLE);
+
+    write_value(out, "argv", json_from_strv(launch->argv));
+    write_bytes(out, "cwd", launch->folder);
+    write_bytes(out, "on_end", launch->on_end);
+    write_bytes(out, "container", launch->container.image);
+    write_bytes(out, "input", input_name(launch->input));
+    write_bytes(out, "console_path", console);
+    /* An array has no log, and shows the patterns for its tasks' files. */
+    for (int i = 0; i < 2; i++) {
+        if (job->array && output.is_log[i])
+            g_clear_pointer(&output.paths[i], g_free);
+    }
+    write_bytes(out, "stdout_path", output.paths[0]);
+    write_bytes(out, "stderr_path", output.paths[output.paths[1] ? 1 : 0]);
+}
+
+void job_view_write_in_full(GString *out, const Daemon *daemon, Job *job, const Peer *peer)
+{
+    g_autofree char *moves = mover_history(daemon, job);
     g_autoptr(Launch) launch = peer_may_manage(peer, job)
                                    ? store_load_launch(daemon->store, job_launch_id(job), NULL)
                                    : NULL;
 
-    add_details(view, job);
-    set(view, "speeds", speedometer_view(daemon->speedometer, job));
-    set(view, "moves", mover_history(daemon, job));
-    if (launch) {
-        g_auto(Output) output = job_output(daemon->config, job, launch);
-        g_autofree char *console = launch->input == INPUT_NONE
-                                       ? NULL
-                                       : job_file_path(daemon->config, job->id, JOB_FILE_CONSOLE);
-
-        set(view, "argv", json_from_strv(launch->argv));
-        set(view, "cwd", json_from_bytes(launch->folder));
-        set(view, "on_end", json_from_bytes(launch->on_end));
-        set(view, "container", json_from_bytes(launch->container.image));
-        set(view, "input", json_from_bytes(input_name(launch->input)));
-        set(view, "console_path", json_from_bytes(console));
-        /* An array has no log, and shows the patterns for its tasks' files. */
-        for (int i = 0; i < 2; i++) {
-            if (job->array && output.is_log[i])
-                g_clear_pointer(&output.paths[i], g_free);
-        }
-        set(view, "stdout_path", json_from_bytes(output.paths[0]));
-        set(view, "stderr_path", json_from_bytes(output.paths[output.paths[1] ? 1 : 0]));
-    }
-    return view;
+    job_view_write(out, daemon, job, peer);
+    write_details(out, job);
+    write_value(out, "speeds", speedometer_view(daemon->speedometer, job));
+    write_raw(out, "moves", moves);
+    if (launch)
+        write_launch(out, daemon->config, job, launch);
 }

@@ -93,6 +93,14 @@ void call_reply(const Call *call, json_t *value)
     send_json(call->request, HTTP_OK, value);
 }
 
+void call_reply_with_object(const Call *call, GString *open_object)
+{
+    g_string_append(open_object, "}\n");
+    evbuffer_add(evhttp_request_get_output_buffer(call->request), open_object->str,
+                 open_object->len);
+    evhttp_send_reply(call->request, HTTP_OK, NULL, NULL);
+}
+
 void call_reply_after_commit(const Call *call, int64_t job_id)
 {
     Call deferred = *call;

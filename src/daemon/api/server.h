@@ -30,6 +30,9 @@ void server_close(Server *server);
 /* Takes @value. */
 void call_reply(const Call *call, json_t *value);
 
+/* @open_object is the text of one that lacks only its closing brace. */
+void call_reply_with_object(const Call *call, GString *open_object);
+
 /* Answers with the job, or with the store's error, once the changes made so far are committed. */
 void call_reply_after_commit(const Call *call, int64_t job_id);
 

@@ -1,6 +1,8 @@
 /* An entry is kept as the JSON that clients get. */
 #include "daemon/moves/move_history.h"
 
+#include <string.h>
+
 #include "daemon/queue/queue.h"
 #include "job/job_moves.h"
 
@@ -105,25 +107,36 @@ void move_history_add(MoveHistory *history, const Job *job, const Grant *from, c
     g_array_append_val(history->unsaved, row);
 }
 
-json_t *move_history_list(const MoveHistory *history, const Job *job)
+static void append_entry(GString *list, json_t *entry)
 {
-    json_t *entries = json_array();
+    g_autofree char *text = json_to_text(entry, false);
 
+    if (list->len > strlen("["))
+        g_string_append_c(list, ',');
+    g_string_append(list, text);
+}
+
+char *move_history_list(const MoveHistory *history, const Job *job)
+{
     if (job->moves.n_begun == 0)
-        return entries;
+        return g_strdup("[]");
 
+    GString *list = g_string_new("[");
     g_autoptr(Query) query = store_query(
         history->daemon->store, "SELECT entry FROM moves WHERE job_id = ? ORDER BY number", NULL);
     if (query)
         sqlite3_bind_int64(query, 1, job->id);
-    while (query && sqlite3_step(query) == SQLITE_ROW)
-        json_array_append_new(entries,
-                              json_loads((const char *)sqlite3_column_text(query, 0), 0, NULL));
+    while (query && sqlite3_step(query) == SQLITE_ROW) {
+        g_autoptr(json_t) entry = json_loads((const char *)sqlite3_column_text(query, 0), 0, NULL);
+
+        if (entry)
+            append_entry(list, entry);
+    }
     for (unsigned i = 0; i < history->unsaved->len; i++) {
         const Row *row = &g_array_index(history->unsaved, Row, i);
 
         if (row->job_id == job->id)
-            json_array_append(entries, row->entry);
+            append_entry(list, row->entry);
     }
-    return entries;
+    return g_string_free(g_string_append_c(list, ']'), FALSE);
 }

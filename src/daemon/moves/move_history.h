@@ -12,5 +12,8 @@ void move_history_free(MoveHistory *history);
 /* Enters the job's trip, which ends now. @from and @to go by its grants, and may be NULL. */
 void move_history_add(MoveHistory *history, const Job *job, const Grant *from, const Grant *to);
 
-/* Returns the job's entries, the oldest first, as docs/api.md describes them. */
-json_t *move_history_list(const MoveHistory *history, const Job *job);
+/*
+ * Returns the job's entries, the oldest first, as docs/api.md describes them. The list is text,
+ * since jansson's values would take ten times the memory.
+ */
+char *move_history_list(const MoveHistory *history, const Job *job);

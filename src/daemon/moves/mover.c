@@ -370,7 +370,7 @@ void mover_free(Mover *mover)
     g_free(mover);
 }
 
-json_t *mover_history(const Daemon *daemon, const Job *job)
+char *mover_history(const Daemon *daemon, const Job *job)
 {
     return move_history_list(daemon->mover->history, job);
 }
