@@ -4,7 +4,8 @@ from model import run_model
 
 
 def test_the_invariants_hold_through_every_kind_of_event(prefix):
-    counts = run_model(prefix, seed=2, n_steps=4000)
+    # Few seeds reach every kind in so few steps, so a change to the model may need another.
+    counts = run_model(prefix, seed=6, n_steps=4000)
 
     assert [name for name, count in counts.items() if not count] == []
 
