@@ -27,6 +27,5 @@ void job_view_write_brief(GString *out, const Daemon *daemon, Job *job, const Pe
 /* Returns what @peer may see of the job in a list, with its usage as of now. */
 json_t *job_view(const Daemon *daemon, Job *job, const Peer *peer);
 
-/* Appends those members and its details, with its command, folder and files if @peer may see them.
- */
+/* Appends that and its details, with its command, folder and files if @peer may see those. */
 void job_view_write_in_full(GString *out, const Daemon *daemon, Job *job, const Peer *peer);
