@@ -96,9 +96,7 @@ bool long_reply_send(const Call *call, PieceFunc *make_piece, void *data, GDestr
         return true;
     }
     free_data(data);
-    if (is_made) {
-        evbuffer_add(evhttp_request_get_output_buffer(call->request), text->str, text->len);
-        evhttp_send_reply(call->request, HTTP_OK, NULL, NULL);
-    }
+    if (is_made)
+        call_reply_with_text(call, text);
     return is_made;
 }

@@ -93,12 +93,15 @@ void call_reply(const Call *call, json_t *value)
     send_json(call->request, HTTP_OK, value);
 }
 
+void call_reply_with_text(const Call *call, const GString *text)
+{
+    evbuffer_add(evhttp_request_get_output_buffer(call->request), text->str, text->len);
+    evhttp_send_reply(call->request, HTTP_OK, NULL, NULL);
+}
+
 void call_reply_with_object(const Call *call, GString *open_object)
 {
-    g_string_append(open_object, "}\n");
-    evbuffer_add(evhttp_request_get_output_buffer(call->request), open_object->str,
-                 open_object->len);
-    evhttp_send_reply(call->request, HTTP_OK, NULL, NULL);
+    call_reply_with_text(call, g_string_append(open_object, "}\n"));
 }
 
 void call_reply_after_commit(const Call *call, int64_t job_id)

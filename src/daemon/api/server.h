@@ -30,6 +30,8 @@ void server_close(Server *server);
 /* Takes @value. */
 void call_reply(const Call *call, json_t *value);
 
+void call_reply_with_text(const Call *call, const GString *text);
+
 /* @open_object is the text of one that lacks only its closing brace. */
 void call_reply_with_object(const Call *call, GString *open_object);
 
