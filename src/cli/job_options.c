@@ -26,6 +26,7 @@ enum {
     OPTION_RESTARTABLE,
     OPTION_ON_END,
     OPTION_NO_MOVE,
+    OPTION_MOVE,
     OPTION_CONTAINER,
     OPTION_RUNTIME,
     OPTION_RUNTIME_ARGS,
@@ -45,6 +46,7 @@ static const struct argp_option OPTIONS[] = {
      0},
     {"min-gpu-mem", OPTION_MIN_GPU_MEM, "SIZE", 0, "Use only cards at least this large", 0},
     {"no-move", OPTION_NO_MOVE, NULL, 0, "Never suspend or move it, except by hand", 0},
+    {"move", OPTION_MOVE, NULL, 0, "Undo --no-move", 0},
     {NULL, 0, NULL, 0, "GPU time:", 2},
     {"weight", OPTION_WEIGHT, "W", 0, "Relative share when jobs compete (default 1)", 0},
     {"nice", OPTION_NICE, "N", 0, "A weight as a nice value, from -20 to 19", 0},
@@ -310,7 +312,8 @@ static bool set_option(JobOptions *options, int key, const char *value, GError *
     case OPTION_RESTARTABLE:
         return set(options, "restartable", json_true());
     case OPTION_NO_MOVE:
-        return set(options, "no_move", json_true());
+    case OPTION_MOVE:
+        return set(options, "no_move", json_boolean(key == OPTION_NO_MOVE));
     case 'H':
         options->holds = true;
         return true;

@@ -11,9 +11,9 @@
 
 static const char DOC[] =
     "Change a job. A running one can change its name, weight, time limit, --gpu-mem, "
-    "--retries, --restartable and --no-move.\v"
-    "A time limit counts from the job's start, and only an administrator can raise a running "
-    "job's. -a takes only an array's limit, as in -a %8. An "
+    "--retries, --restartable, --move and --no-move.\v"
+    "A time limit counts from the job's start. Only an administrator can raise a running job's, "
+    "or give it --no-move. -a takes only an array's limit, as in -a %8. An "
     "empty -d or --on-end removes it.\n\n"
     "Example:\n"
     "  fairslice update 12 -t 2-00 --weight 3";

@@ -253,6 +253,26 @@ def test_only_an_administrator_raises_a_limit_that_others_rely_on(start):
     assert "--signal comes" in fs.cli("update", running, "-t", 10, status=2, **ALICE).stderr
 
 
+def test_only_an_administrator_pins_a_job_that_has_started(start):
+    fs = start()
+    job = fs.submit("-a", "0-1", "--restartable", "sleep", 600, **ALICE)
+    running, waiting = job + 1, job + 2
+    fs.wait_for_state(running, "running")
+    for target in (job, running):
+        assert "only an admin" in fs.cli("update", target, "--no-move", status=1, **ALICE).stderr
+    assert not fs.show(running)["no_move"] and not fs.show(waiting)["no_move"]
+    body = json.dumps({"request": {"restartable": False}})
+    post = f"POST /v1/jobs/{running}/update HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    assert "take away --restartable" in client(fs, f"hold(reply(connect({post!r})))", ALICE)[1]
+
+    fs.cli("update", waiting, "--no-move", **ALICE)
+    fs.cli("update", running, "--no-move")
+    fs.cli("update", running, "--weight", 2, **ALICE)
+    assert fs.show(running)["no_move"] and fs.show(waiting)["no_move"]
+    fs.cli("update", job, "--move", **ALICE)
+    assert not fs.show(running)["no_move"] and not fs.show(waiting)["no_move"]
+
+
 def test_a_job_that_grows_loses_an_administrators_priority(start):
     fs = start()
     job = fs.submit("-H", "-a", "0-1%1", "--gpu-mem", "2G", "-t", 60, "true", **ALICE)

@@ -6,6 +6,7 @@
 #include "daemon/lab/house.h"
 #include "daemon/moves/caps.h"
 #include "daemon/moves/mover.h"
+#include "daemon/moves/steward.h"
 #include "daemon/queue/queue.h"
 #include "daemon/run/resize.h"
 #include "daemon/run/runner.h"
@@ -104,7 +105,7 @@ static bool check_scope(const Call *call, const Update *update, const Job *job, 
     if (!has_waiting && (update->program || update->dependency_text || changes_demand(update)))
         return fail(error, ERROR_CONFLICT,
                     "job %s is %s, so only its name, weight, time limit, "
-                    "--retries, --restartable, --no-move and %s--gpu-mem can change",
+                    "--retries, --restartable, --[no-]move and %s--gpu-mem can change",
                     job_label(job).text, job_state_name(job->state),
                     job->array ? "one task's " : "");
     if (update->array_limit >= 0 && !job->array)
@@ -154,13 +155,26 @@ static bool check_time_limit(const Call *call, const Update *update, const Job *
     return (is_running && request->time_limit_s == 0) || admission_check_signal(request, error);
 }
 
+/* A job may have started beyond a share, or before a reservation, because it could be taken off. */
+static bool check_mobility(const Call *call, const Job *job, const Request *request, GError **error)
+{
+    bool is_pinned = request->no_move && !job->request.no_move;
+
+    if (call->peer.is_admin || !(is_pinned || (job->request.restartable && !request->restartable)))
+        return true;
+    return fail(error, ERROR_DENIED,
+                "job %s has started, and others count on moving it, so only an administrator can %s",
+                job_label(job).text, is_pinned ? "give it --no-move" : "take away --restartable");
+}
+
 static bool merge_request(const Call *call, const Update *update, const Job *job, Request *request,
                           GError **error)
 {
     bool is_running = job_is_active(job) && !job->array;
     g_autoptr(json_t) changes = is_running ? running_part(update) : json_incref(update->request);
 
-    if (!request_amend(request, &job->request, changes, error))
+    if (!request_amend(request, &job->request, changes, error) ||
+        (is_running && !check_mobility(call, job, request, error)))
         return false;
     if (update->resizes &&
         !resize_check(call->daemon, job, &request->demand, call->peer.is_admin, error))
@@ -268,6 +282,7 @@ static void apply(const Call *call, Update *update, Job *job, const GPtrArray *m
             member->request.priority = 0;
         runner_apply_request(member);
         mover_review_places(call->daemon, member);
+        steward_review(call->daemon->steward, member);
         queue_update(call->daemon->queue, member);
     }
 }

@@ -83,6 +83,11 @@ void steward_look(Steward *steward)
     steward->has_looked = true;
 }
 
+void steward_review(Steward *steward, const Job *job)
+{
+    g_hash_table_remove(steward->prospects, job);
+}
+
 const Tuning *steward_tuning(const Steward *steward)
 {
     return steward->daemon->config->moves >= MOVES_EARNED ? &steward->tuning : NULL;
@@ -203,9 +208,7 @@ void steward_move(Steward *steward, const Snapshot *snapshot, const Decision *de
 
 static void on_state(Job *job, JobState before, void *data)
 {
-    const Steward *steward = data;
-
-    g_hash_table_remove(steward->prospects, job);
+    steward_review(data, job);
 }
 
 static void on_offer(Job *job, bool is_offered, void *data)

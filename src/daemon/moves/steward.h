@@ -13,6 +13,9 @@ void steward_free(Steward *steward);
 /* Finds out afresh how the running jobs can be moved. Call it after meters_read(). */
 void steward_look(Steward *steward);
 
+/* Forgets how @job could be moved at the latest look. Call it when its request has changed. */
+void steward_review(Steward *steward, const Job *job);
+
 /* Returns the policy's settings, or NULL if the config allows no automatic move. */
 const Tuning *steward_tuning(const Steward *steward);
 
