@@ -165,6 +165,18 @@ def test_a_job_is_resumed_on_another_gpu_unless_it_has_no_move(sandbox):
         stage.expect_books([], [])
 
 
+def test_a_job_that_no_move_ties_to_a_drained_gpu_says_so_and_can_be_freed(sandbox):
+    stage, fs = Stage(sandbox), sandbox
+    job, puppet = stage.submit("--no-move")
+    fs.cli("suspend", job)
+    fs.cli("drain", "0")
+    fs.cli("resume", job, status=1)
+    assert stage.job(job)["reason"].endswith("with --no-move it can resume only on GPU 0")
+    fs.cli("update", job, "--move")
+    stage.at_rest(job)
+    stage.expect_on(job, puppet, 1)
+
+
 def test_moves_that_cannot_be_made_are_refused_with_the_reason(sandbox):
     stage, fs = Stage(sandbox, "v100:2,k80:1", config="host_mem = 1G\n"), sandbox
     job, puppet = stage.submit("-G", "v100,k80:1", "--gpu-mem", "4G")

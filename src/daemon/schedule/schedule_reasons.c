@@ -64,16 +64,26 @@ static char *explain_barred_room(const Daemon *daemon, const Job *job, const Dec
     return g_strdup_printf("%s; %s", room, rule);
 }
 
-static char *explain_foreign(GpuSet gpus)
+/* Returns @start, followed by words such as "GPU 0,2". */
+static char *end_with_gpus(const char *start, GpuSet gpus)
 {
-    GString *text = g_string_new("waiting for processes outside fairslice to leave GPU");
+    GString *text = g_string_new(start);
     char separator = ' ';
 
+    g_string_append(text, " GPU");
     FOR_EACH_GPU (i, gpus) {
         g_string_append_printf(text, "%c%u", separator, i);
         separator = ',';
     }
     return g_string_free(text, FALSE);
+}
+
+/* Whether it is suspended, and waits for the GPUs that it left although the machine has others. */
+static bool waits_for_own_gpus(const Daemon *daemon, const Job *job, const Decision *decision)
+{
+    return job->state == JOB_SUSPENDED && gpu_set_size(job->moves.resumes_on) == job->n_grants &&
+           monitor_inventory(daemon->monitor)->n_gpus > job->n_grants &&
+           (decision->verdict == VERDICT_NO_ROOM || decision->verdict == VERDICT_UNAVAILABLE);
 }
 
 static JobLabel label_ahead(const Daemon *daemon, const Decision *decision)
@@ -124,7 +134,7 @@ char *schedule_explain_decision(const Daemon *daemon, const Job *job, const Deci
         return g_strdup_printf("waiting behind job %s, for which room is kept",
                                label_ahead(daemon, decision).text);
     case VERDICT_FOREIGN:
-        return explain_foreign(decision->gpus);
+        return end_with_gpus("waiting for processes outside fairslice to leave", decision->gpus);
     case VERDICT_UNAVAILABLE:
         if (monitor_problem(daemon->monitor))
             return text_safe(monitor_problem(daemon->monitor));
@@ -150,5 +160,11 @@ char *schedule_explain(const Daemon *daemon, const Job *job)
     const Decision *decision = plan_decision_of(daemon, job);
     if (!decision)
         return g_strdup_printf("waiting behind %s's other jobs", user_name(job->uid));
-    return schedule_explain_decision(daemon, job, decision);
+    if (!waits_for_own_gpus(daemon, job, decision))
+        return schedule_explain_decision(daemon, job, decision);
+
+    g_autofree char *wait = schedule_explain_decision(daemon, job, decision);
+    g_autofree char *start = g_strdup_printf("%s; %sit can resume only on", wait,
+                                             job->request.no_move ? "with --no-move " : "");
+    return end_with_gpus(start, job->moves.resumes_on);
 }
