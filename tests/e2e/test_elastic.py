@@ -94,6 +94,18 @@ def test_the_administrator_makes_it_the_default_and_users_can_opt_out(sandbox):
             for job in jobs[::2]] == [(False, 3 * GIB), (True, None)]
 
 
+def test_a_job_that_gains_its_first_gpu_gets_the_default_cap(sandbox):
+    fs = Stage(sandbox, "v100:2", "off", "default_gpu_mem = 4G\n").fs
+    plain, whole, array = (fs.submit("-H", "-G", 0, *more, "true") for more in ([], [], ["-a", 1]))
+    again = int(fs.cli("rerun", fs.submit("-G", 0, "true"), "-H", "-G", 1).stdout)
+    fs.cli("update", plain, "-G", 1)
+    fs.cli("update", array + 1, "-G", 1)
+    fs.cli("update", whole, "-G", 1, "--gpu-mem", "whole")
+    fs.cli("update", whole, "-G", 2)
+    assert [fs.show(job)["gpu_mem_bytes"] for job in (plain, array + 1, again, whole)] == [
+        4 * GIB, 4 * GIB, 4 * GIB, None]
+
+
 def test_default_caps_that_suit_no_managed_gpu_are_named(sandbox):
     settings = "managed_gpus = 1\ndefault_gpu_mem = 30G\ninteractive_gpu_mem = 1M\n"
     fs = Stage(sandbox, "a100:1,t4:1", "off", settings).fs

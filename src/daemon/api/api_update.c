@@ -28,7 +28,7 @@ typedef struct {
     bool resizes; /* it changes the cap of one job that runs */
     char *name;
     Dependency *dependency;
-    Launch *launch;
+    Launch *launch;   /* NULL unless the program or the number of GPUs is given */
     GArray *requests; /* Request, one for each job that is changed */
 } Update;
 
@@ -180,7 +180,8 @@ static bool merge_request(const Call *call, const Update *update, const Job *job
         !resize_check(call->daemon, job, &request->demand, call->peer.is_admin, error))
         return false;
     if (!is_running)
-        caps_recall(call->daemon->caps, job->uid, request);
+        caps_prepare(call->daemon->caps, job, request, job->request.demand.n_gpus, changes,
+                     update->launch);
     return check_time_limit(call, update, job, request, error) &&
            (is_running || !changes_demand(update) ||
             admission_check(call->daemon, job->uid, request, error));
@@ -189,11 +190,12 @@ static bool merge_request(const Call *call, const Update *update, const Job *job
 static bool prepare(const Call *call, Update *update, const Job *job, const GPtrArray *members,
                     GError **error)
 {
-    if (update->program) {
+    if (update->program || json_has(update->request, "n_gpus")) {
         update->launch = job->unsaved_launch
                              ? launch_from_text(job->unsaved_launch, error)
-                             : store_load_launch(call->daemon->store, job->id, error);
-        if (!update->launch || !launch_update(update->launch, update->program, error))
+                             : store_load_launch(call->daemon->store, job_launch_id(job), error);
+        if (!update->launch ||
+            (update->program && !launch_update(update->launch, update->program, error)))
             return false;
     }
     update->requests = g_array_new(FALSE, TRUE, sizeof(Request));
@@ -245,7 +247,7 @@ static void apply(const Call *call, Update *update, Job *job, const GPtrArray *m
     bool is_widened = job->array && job->array->limit && update->array_limit >= 0 &&
                       (update->array_limit == 0 || update->array_limit > job->array->limit);
 
-    if (update->launch) {
+    if (update->program) {
         g_free(job->unsaved_launch);
         job->unsaved_launch = launch_to_text(update->launch);
         job->has_end_command = update->launch->on_end != NULL;

@@ -20,15 +20,15 @@ static void add_words(GChecksum *sum, const char *text, const char *separators)
     }
 }
 
-int64_t likeness_of(const Job *job, const Launch *launch)
+int64_t likeness_of(const char *name, unsigned n_gpus, const Launch *launch)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    guint8 digest[32], n_gpus = (guint8)job->request.demand.n_gpus;
+    guint8 digest[32], count = (guint8)n_gpus;
     gsize size = sizeof digest;
     int64_t likeness = 1;
 
-    g_checksum_update(sum, &n_gpus, 1);
-    add_words(sum, job->name, " -_");
+    g_checksum_update(sum, &count, 1);
+    add_words(sum, name, " -_");
     add_words(sum, launch->folder, "");
     add_words(sum, launch->script, " =\t\n");
     for (unsigned i = 0; launch->argv[i] && i < MAX_WORDS; i++)

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "daemon/store/launch.h"
-#include "job/job.h"
 
 /*
  * Returns a number above 0 that is the same for jobs with one name, folder, number of GPUs and
  * command or script, whatever the plain numbers in those. Nothing can be read back from it.
  */
-int64_t likeness_of(const Job *job, const Launch *launch);
+int64_t likeness_of(const char *name, unsigned n_gpus, const Launch *launch);

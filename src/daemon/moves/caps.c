@@ -48,7 +48,8 @@ static double seconds_since(int64_t time_ns)
     return (double)(clock_now_ns() - time_ns) / NS_PER_S;
 }
 
-void caps_recall(const Caps *caps, uid_t uid, Request *request)
+/* Gives an elastic @request without a size that of the user's last job like it, if there is one. */
+static void recall(const Caps *caps, uid_t uid, Request *request)
 {
     Demand *demand = &request->demand, ample = *demand;
 
@@ -63,20 +64,22 @@ void caps_recall(const Caps *caps, uid_t uid, Request *request)
         demand->mem_bytes = elastic_fit_bytes(peak_bytes);
 }
 
-void caps_prepare(const Caps *caps, Job *job, const json_t *given, const Launch *launch)
+void caps_prepare(const Caps *caps, const Job *job, Request *request, unsigned n_gpus_before,
+                  const json_t *given, const Launch *launch)
 {
     const Config *config = caps->daemon->config;
-    Request *request = &job->request;
     const GpuMemSetting *usual =
         request->is_interactive ? &config->interactive_gpu_mem : &config->default_gpu_mem;
+    unsigned n_gpus = request->demand.n_gpus;
 
-    request->likeness = request->demand.n_gpus > 0 ? likeness_of(job, launch) : 0;
-    if (request->demand.n_gpus > 0 && !request_names_gpu_mem(given)) {
+    if (n_gpus != n_gpus_before)
+        request->likeness = n_gpus > 0 ? likeness_of(job->name, n_gpus, launch) : 0;
+    if (n_gpus > 0 && n_gpus_before == 0 && !request_names_gpu_mem(given)) {
         request->demand.is_elastic = usual->is_auto;
         request->demand.mem_bytes = usual->bytes;
         request->demand.mem_fraction = usual->fraction;
     }
-    caps_recall(caps, job->uid, request);
+    recall(caps, job->uid, request);
 }
 
 /* The rest of a sweep need not each start on a GPU of its own. */
@@ -93,7 +96,7 @@ static void learn(const Caps *caps, const Job *job)
         if (!job_is_waiting(other) || other->uid != job->uid || !request->demand.is_elastic ||
             request->likeness != job->request.likeness || !demand_is_whole(&request->demand))
             continue;
-        caps_recall(caps, other->uid, request);
+        recall(caps, other->uid, request);
         queue_update(queue, other);
     }
 }

@@ -10,11 +10,12 @@
 Caps *caps_new(Daemon *daemon, GError **error);
 void caps_free(Caps *caps);
 
-/* Completes a new job's request, which was read from @given: by the default, and by past peaks. */
-void caps_prepare(const Caps *caps, Job *job, const json_t *given, const Launch *launch);
-
-/* Gives an elastic @request without a size that of the user's last job like it, if there is one. */
-void caps_recall(const Caps *caps, uid_t uid, Request *request);
+/*
+ * Completes a @request for @job, which @given has made or amended: by the default, and by past
+ * peaks. @n_gpus_before is 0 for a new one. @launch may be NULL if that number has not changed.
+ */
+void caps_prepare(const Caps *caps, const Job *job, Request *request, unsigned n_gpus_before,
+                  const json_t *given, const Launch *launch);
 
 /* Fills in what only elastic caps need. */
 void caps_describe_holder(const Caps *caps, const Job *job, Holder *holder);
