@@ -72,13 +72,14 @@ static bool read_heading(Reader *reader, char *line, GError **error)
     return true;
 }
 
-static bool ends_in_stray_backslash(const char *text)
+/* GKeyFile would take \n, \r, \s and \t too, and so change a path or a pattern without a word. */
+static bool has_stray_backslash(const char *text)
 {
-    bool is_escape = false;
-
-    for (; *text; text++)
-        is_escape = *text == '\\' && !is_escape;
-    return is_escape;
+    for (; (text = strchr(text, '\\')); text += 2) {
+        if (text[1] != '\\' && text[1] != ';')
+            return true;
+    }
+    return false;
 }
 
 /* Undoes GKeyFile's escapes, and splits a list. Returns NULL for a malformed value. */
@@ -88,8 +89,7 @@ static char **unescape(const char *key, const char *value)
     g_autoptr(GError) cause = NULL;
     g_auto(GStrv) values = NULL;
 
-    /* GLib refuses it too, but logs a warning of its own if there was an earlier stray one. */
-    if (ends_in_stray_backslash(value))
+    if (has_stray_backslash(value))
         return NULL;
     g_key_file_set_value(file, "group", "key", value);
     if (config_key_is_list(key)) {
