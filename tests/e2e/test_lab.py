@@ -103,3 +103,11 @@ def test_reload_says_when_no_gpu_is_managed(daemon):
     fs = daemon("v100:2")
     (fs.root / "fairslice.conf").write_text("[daemon]\nmoves = off\nmanaged_gpus = 5\n")
     assert "names no GPU" in fs.cli("reload").stderr
+
+
+def test_reload_says_when_kept_gpus_names_no_managed_gpu(daemon):
+    fs = daemon("v100:2")
+    for kept, is_slip in (("1", True), ("GPU-deadbeef", True), ("last", False), ("none", False)):
+        (fs.root / "fairslice.conf").write_text(
+            f"[daemon]\nmoves = off\nmanaged_gpus = 0\nkept_gpus = {kept}\n")
+        assert ("kept_gpus names no" in fs.cli("reload").stderr) == is_slip

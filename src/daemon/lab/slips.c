@@ -1,5 +1,7 @@
 #include "daemon/lab/slips.h"
 
+#include <string.h>
+
 #include "daemon/lab/calendar.h"
 #include "daemon/lab/house.h"
 #include "daemon/schedule/admission.h"
@@ -11,6 +13,15 @@ static bool is_refused(const Daemon *daemon, const GpuMemSetting *cap)
     return admission_refuses_cap(daemon, &demand);
 }
 
+/* "last" is meant to keep none where there is only one. */
+static bool keeps_no_gpu_by_mistake(const Daemon *daemon)
+{
+    const char *list = daemon->config->kept_gpus;
+
+    return list && strcmp(list, "none") != 0 && strcmp(list, "last") != 0 &&
+           gpu_set_is_empty(house_kept_gpus(daemon));
+}
+
 char **slips_find(const Daemon *daemon)
 {
     g_autoptr(GStrvBuilder) slips = g_strv_builder_new();
@@ -20,6 +31,8 @@ char **slips_find(const Daemon *daemon)
     if (daemon->config->managed_gpus && gpu_set_is_empty(managed))
         g_strv_builder_add(slips,
                            "managed_gpus names no GPU of this machine, so no GPU job can start");
+    if (keeps_no_gpu_by_mistake(daemon))
+        g_strv_builder_add(slips, "kept_gpus names no managed GPU, so none is kept");
     if (is_refused(daemon, &daemon->config->default_gpu_mem))
         g_strv_builder_add(slips, "default_gpu_mem suits no GPU, so jobs need --gpu-mem");
     if (is_refused(daemon, &daemon->config->interactive_gpu_mem))
