@@ -10,9 +10,10 @@
 
 static const char DRAIN_DOC[] =
     "Start no more jobs on these GPUs, until 'fairslice undrain'. Jobs that are running go on.\v"
-    "A GPU is an index or a UUID. This is for administrators.";
-static const char UNDRAIN_DOC[] = "Let jobs start on these drained GPUs again.\v"
-                                  "A GPU is an index or a UUID. This is for administrators.";
+    "A GPU is an index or a UUID; put blanks or commas between them. This is for administrators.";
+static const char UNDRAIN_DOC[] =
+    "Let jobs start on these drained GPUs again.\v"
+    "A GPU is an index or a UUID; put blanks or commas between them. This is for administrators.";
 
 static const struct argp_option DRAIN_OPTIONS[] = {
     {"reason", 'r', "TEXT", 0, "Why, for 'fairslice gpus' to show to everyone", 0},
@@ -38,8 +39,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         options->reason = value;
         return 0;
     }
-    for (char *name; (name = strsep(&value, ","));)
+    for (char *name; (name = strsep(&value, ","));) {
+        if (!*name)
+            args_refuse(state, "the name of a GPU is empty; write them as in 0,2");
         g_ptr_array_add(options->gpus, name);
+    }
     return 0;
 }
 

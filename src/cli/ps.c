@@ -40,6 +40,7 @@ typedef struct {
     GString *states; /* likewise */
     bool json;
     bool names_array;
+    bool has_name;
 } Listing;
 
 static void add_entry(GString *query, const char *key, const char *value)
@@ -64,6 +65,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     for (const struct argp_option *option = OPTIONS; option->name; option++) {
         if (option->key != key)
             continue;
+        if (value && !*value)
+            args_refuse(state, "--%s: the value is empty", option->name);
+        if ((key == 'n' && listing->has_name) || (key == OPTION_ARRAY && listing->names_array))
+            args_refuse(state, "--%s can be given only once", option->name);
+        listing->has_name |= key == 'n';
         listing->json |= key == OPTION_JSON;
         listing->names_array |= key == OPTION_ARRAY;
         if (key == 'u' || key == 't')

@@ -38,6 +38,8 @@ def test_a_drained_gpu_finishes_its_jobs_and_takes_no_more_even_after_a_crash(da
     assert fs.gpus()[0]["drained"] is None
     for command in (["drain"], ["undrain"], ["reserve", "-u", "root", "--for", "1h", "--on"]):
         assert "no GPU '1'" in fs.cli(*command, 1, status=2).stderr
+    assert "is empty" in fs.cli("drain", "0,", status=2).stderr
+    assert fs.gpus()[0]["drained"] is None
     assert "done as far as GPU 0, but" in fs.cli("drain", "0,9", status=2).stderr
     assert fs.gpus()[0]["drained"]
     assert "name a GPU" in fs.cli("drain", status=2).stderr

@@ -97,6 +97,10 @@ def test_ps_filters(fs):
     assert fs.cli("ps", "-u", "daemon,61001,no-such-person", "-u", "root").stderr == (
         "fairslice: there is no user 'no-such-person' here\n")
     assert "not a state" in fs.cli("ps", "--state", "gone", status=2).stderr
+    for option in ("-t", "-u", "-n"):
+        assert "is empty" in fs.cli("ps", option, "", status=2).stderr
+    for option in ("-n", "--array"):
+        assert "only once" in fs.cli("ps", option, 1, option, 2, status=2).stderr
 
 
 def test_the_table_agrees_with_the_json(fs):
