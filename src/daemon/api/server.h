@@ -30,6 +30,7 @@ void server_close(Server *server);
 /* Takes @value. */
 void call_reply(const Call *call, json_t *value);
 
+/* @text is the whole body, and stays the caller's. */
 void call_reply_with_text(const Call *call, const GString *text);
 
 /* @open_object is the text of one that lacks only its closing brace. */

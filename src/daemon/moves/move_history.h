@@ -14,6 +14,6 @@ void move_history_add(MoveHistory *history, const Job *job, const Grant *from, c
 
 /*
  * Returns the job's entries, the oldest first, as docs/api.md describes them. The list is text,
- * since jansson's values would take far more memory.
+ * since jansson's values would take far more memory. The caller frees it.
  */
 char *move_history_list(const MoveHistory *history, const Job *job);

@@ -78,5 +78,5 @@ void mover_review_places(const Daemon *daemon, Job *job);
 /* Begins to restore a suspended job on the GPUs that placement has chosen. */
 void mover_resume_on(Daemon *daemon, Job *job, GpuSet to);
 
-/* Returns the list of the job's past moves, as JSON text. */
+/* Returns the list of the job's past moves, as JSON text. The caller frees it. */
 char *mover_history(const Daemon *daemon, const Job *job);
