@@ -162,9 +162,10 @@ static bool check_mobility(const Call *call, const Job *job, const Request *requ
 
     if (call->peer.is_admin || !(is_pinned || (job->request.restartable && !request->restartable)))
         return true;
-    return fail(error, ERROR_DENIED,
-                "job %s has started, and others count on moving it, so only an administrator can %s",
-                job_label(job).text, is_pinned ? "give it --no-move" : "take away --restartable");
+    return fail(
+        error, ERROR_DENIED,
+        "job %s has started, and others count on moving it, so only an administrator can %s",
+        job_label(job).text, is_pinned ? "give it --no-move" : "take away --restartable");
 }
 
 static bool merge_request(const Call *call, const Update *update, const Job *job, Request *request,
