@@ -47,6 +47,17 @@ def test_the_next_such_job_starts_with_the_peak_even_under_a_new_daemon(sandbox)
     assert stage.job(second)["gpu_mem_bytes"] == cap_bytes
     unlike = stage.fs.submit(*AUTO, "sleep", 600)
     assert stage.job(unlike)["gpu_mem_bytes"] is None
+    regained = int(stage.fs.cli("rerun", second, "-H", "-G", 0).stdout)
+    stage.fs.cli("update", regained, "-G", 1, *AUTO)
+    assert stage.job(regained)["gpu_mem_bytes"] == cap_bytes
+
+
+def test_a_job_with_another_number_of_gpus_does_not_start_with_the_peak(sandbox):
+    stage = Stage(sandbox, "v100:2", "trusted", QUICK)
+    first, _ = stage.submit(*AUTO, first="start(4000)")
+    cap_bytes = settled(stage, first)["gpu_mem_bytes"]
+    jobs = [int(stage.fs.cli("rerun", first, "-H", "-G", n, *AUTO).stdout) for n in (1, 2)]
+    assert [stage.job(job)["gpu_mem_bytes"] for job in jobs] == [cap_bytes, None]
 
 
 @pytest.mark.parametrize("spec, way", [("v100:1", "suspend"), ("v100:2", "migrate")])
