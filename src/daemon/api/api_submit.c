@@ -5,6 +5,7 @@
 #include "daemon/api/api_common.h"
 #include "daemon/api/job_view.h"
 #include "daemon/lab/house.h"
+#include "daemon/measure/likeness.h"
 #include "daemon/moves/caps.h"
 #include "daemon/queue/queue.h"
 #include "daemon/schedule/admission.h"
@@ -98,7 +99,8 @@ bool api_submit(const Call *call, GError **error)
     if (!launch || !set_name(job, parts.name, launch, error) ||
         !request_from_json(&job->request, parts.request, error))
         return false;
-    caps_prepare(call->daemon->caps, job, &job->request, 0, parts.request, launch);
+    caps_prepare(call->daemon->caps, job->uid, &job->request, 0, parts.request,
+                 likeness_of(job->name, job->request.demand.n_gpus, launch));
     if (!request_names_gpu_mem(parts.request) &&
         admission_refuses_cap(call->daemon, &job->request.demand))
         return fail(error, ERROR_USAGE,
@@ -161,7 +163,7 @@ bool api_rerun_job(const Call *call, GError **error)
         job->request.priority = 0;
     if (job->request.time_limit_s == 0)
         house_set_time_limit(call->daemon, job->uid, parts.request, &job->request);
-    caps_prepare(call->daemon->caps, job, &job->request, model->request.demand.n_gpus,
-                 parts.request, launch);
+    caps_prepare(call->daemon->caps, job->uid, &job->request, model->request.demand.n_gpus,
+                 parts.request, likeness_of(job->name, job->request.demand.n_gpus, launch));
     return enqueue(call, &job, launch, &parts, error);
 }

@@ -4,6 +4,7 @@
  */
 #include "daemon/api/api_common.h"
 #include "daemon/lab/house.h"
+#include "daemon/measure/likeness.h"
 #include "daemon/moves/caps.h"
 #include "daemon/moves/mover.h"
 #include "daemon/moves/steward.h"
@@ -29,6 +30,7 @@ typedef struct {
     char *name;
     Dependency *dependency;
     Launch *launch;   /* NULL unless the program or the number of GPUs is given */
+    int64_t likeness; /* with the number of GPUs that is given */
     GArray *requests; /* Request, one for each job that is changed */
 } Update;
 
@@ -181,8 +183,8 @@ static bool merge_request(const Call *call, const Update *update, const Job *job
         !resize_check(call->daemon, job, &request->demand, call->peer.is_admin, error))
         return false;
     if (!is_running)
-        caps_prepare(call->daemon->caps, job, request, job->request.demand.n_gpus, changes,
-                     update->launch);
+        caps_prepare(call->daemon->caps, job->uid, request, job->request.demand.n_gpus, changes,
+                     update->likeness);
     return check_time_limit(call, update, job, request, error) &&
            (is_running || !changes_demand(update) ||
             admission_check(call->daemon, job->uid, request, error));
@@ -198,6 +200,8 @@ static bool prepare(const Call *call, Update *update, const Job *job, const GPtr
         if (!update->launch ||
             (update->program && !launch_update(update->launch, update->program, error)))
             return false;
+        update->likeness = likeness_of(job->name, (unsigned)json_get_int(update->request, "n_gpus"),
+                                       update->launch);
     }
     update->requests = g_array_new(FALSE, TRUE, sizeof(Request));
     g_array_set_clear_func(update->requests, clear_request);

@@ -22,6 +22,9 @@ static void add_words(GChecksum *sum, const char *text, const char *separators)
 
 int64_t likeness_of(const char *name, unsigned n_gpus, const Launch *launch)
 {
+    if (n_gpus == 0)
+        return 0;
+
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     guint8 digest[32], count = (guint8)n_gpus;
     gsize size = sizeof digest;

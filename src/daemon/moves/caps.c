@@ -1,7 +1,6 @@
 /* Watches the pages of elastic jobs for wishes and peaks, and puts the policy's caps into force. */
 #include "daemon/moves/caps.h"
 
-#include "daemon/measure/likeness.h"
 #include "daemon/measure/peaks.h"
 #include "daemon/queue/queue.h"
 #include "daemon/run/runner.h"
@@ -64,8 +63,8 @@ static void recall(const Caps *caps, uid_t uid, Request *request)
         demand->mem_bytes = elastic_fit_bytes(peak_bytes);
 }
 
-void caps_prepare(const Caps *caps, const Job *job, Request *request, unsigned n_gpus_before,
-                  const json_t *given, const Launch *launch)
+void caps_prepare(const Caps *caps, uid_t uid, Request *request, unsigned n_gpus_before,
+                  const json_t *given, int64_t likeness)
 {
     const Config *config = caps->daemon->config;
     const GpuMemSetting *usual =
@@ -73,13 +72,13 @@ void caps_prepare(const Caps *caps, const Job *job, Request *request, unsigned n
     unsigned n_gpus = request->demand.n_gpus;
 
     if (n_gpus != n_gpus_before)
-        request->likeness = n_gpus > 0 ? likeness_of(job->name, n_gpus, launch) : 0;
+        request->likeness = likeness;
     if (n_gpus > 0 && n_gpus_before == 0 && !request_names_gpu_mem(given)) {
         request->demand.is_elastic = usual->is_auto;
         request->demand.mem_bytes = usual->bytes;
         request->demand.mem_fraction = usual->fraction;
     }
-    recall(caps, job->uid, request);
+    recall(caps, uid, request);
 }
 
 /* The rest of a sweep need not each start on a GPU of its own. */

@@ -11,11 +11,11 @@ Caps *caps_new(Daemon *daemon, GError **error);
 void caps_free(Caps *caps);
 
 /*
- * Completes a @request for @job, which @given has made or amended: by the default, and by past
- * peaks. @n_gpus_before is 0 for a new one. @launch may be NULL if that number has not changed.
+ * Completes a @request that @given has made or amended: by the default, and by past peaks.
+ * @n_gpus_before is 0 for a new one. It takes @likeness if that number has changed.
  */
-void caps_prepare(const Caps *caps, const Job *job, Request *request, unsigned n_gpus_before,
-                  const json_t *given, const Launch *launch);
+void caps_prepare(const Caps *caps, uid_t uid, Request *request, unsigned n_gpus_before,
+                  const json_t *given, int64_t likeness);
 
 /* Fills in what only elastic caps need. */
 void caps_describe_holder(const Caps *caps, const Job *job, Holder *holder);
