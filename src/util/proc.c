@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +63,14 @@ bool proc_read(pid_t pid, Proc *proc)
     line[length] = '\0';
     *proc = (Proc){.pid = pid, .uid = status.st_uid};
     return parse_stat(line, proc);
+}
+
+void proc_continue(pid_t pid)
+{
+    Proc proc;
+
+    if (proc_read(pid, &proc) && proc.is_stopped)
+        kill(pid, SIGCONT);
 }
 
 static int compare_pids(const void *a, const void *b)

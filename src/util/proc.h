@@ -27,6 +27,12 @@ typedef struct {
 /* Returns false if there is no such process, or it is hidden. */
 bool proc_read(pid_t pid, Proc *proc);
 
+/*
+ * Sends SIGCONT only if the process is stopped. That signal discards a pending SIGSTOP, and whoever
+ * is attaching with ptrace then waits for ever: a debugger, or LeakSanitizer as the process exits.
+ */
+void proc_continue(pid_t pid);
+
 /* Lists the processes that can be seen. Free the table with proc_table_clear(). */
 ProcTable proc_table_read(void);
 

@@ -46,6 +46,32 @@ def test_a_job_is_cancelled_though_its_keeper_is_stopped_and_its_fifo_full(daemo
     assert fs.show(job)["state"] == "cancelled"
 
 
+def test_a_keeper_that_is_not_stopped_is_not_sent_sigcont(sandbox):
+    """It would hang the leak check at the keeper's exit, and the job would never end."""
+    spoiler = Spoiler(sandbox)
+    fs, gate = sandbox.start_daemon("v100:1", env=spoiler.env), sandbox.gate()
+    job = fs.submit("--wrap", f"echo ran; {gate.shell}")
+    fs.wait_for_output(job, "ran")
+    (keeper,) = fs.processes("fairslice-keeper")
+    # While it waits to write its result, it leaves every signal pending.
+    with spoiler.failing(write=errno.EIO, under="keepers") as count_failures:
+        gate.open()
+        wait_until(count_failures)
+        fs.cli("update", job, "-t", "1h")
+        pending = re.search(r"ShdPnd:\s*(\w+)", Path(f"/proc/{keeper}/status").read_text())[1]
+    assert not int(pending, 16) >> (signal.SIGCONT - 1) & 1
+
+
+def test_a_cancel_continues_those_of_a_jobs_processes_that_are_stopped_and_no_others(daemon):
+    fs = daemon("v100:1", config="kill_grace = 10m")
+    job = fs.submit("--wrap", "trap '' TERM; trap 'echo parent continued' CONT; "
+                              "sh -c 'echo $$; kill -STOP $$; echo child continued'; true")
+    child = int(fs.wait_for_output(job, "\n"))
+    wait_until(lambda: process_fields(child)[0] == "T")
+    fs.cli("cancel", job)
+    assert fs.logs(job) == f"{child}\nchild continued\n"
+
+
 def test_a_result_waits_for_a_failing_disk_and_the_job_is_not_tried_again(sandbox):
     spoiler = Spoiler(sandbox)
     fs, gate = sandbox.start_daemon("v100:1", env=spoiler.env), sandbox.gate()

@@ -24,6 +24,7 @@ STAND_IN(kill)
 STAND_IN(lchown)
 STAND_IN(peer_fill_launch)
 STAND_IN(peer_identify)
+STAND_IN(proc_continue)
 STAND_IN(proc_read)
 STAND_IN(proc_table_read)
 STAND_IN(store_transact)
@@ -139,6 +140,11 @@ bool __wrap_proc_read(pid_t pid, Proc *proc)
     if (program)
         *proc = describe(program);
     return program != NULL;
+}
+
+/* The model stops no process, and its pids must not be looked up in the real /proc. */
+void __wrap_proc_continue(pid_t pid)
+{
 }
 
 static int by_pid(const void *a, const void *b)

@@ -100,7 +100,7 @@ static void stop(Keeper *keeper, KeeperCause cause, int64_t grace_ns)
     if (keeper->console.terminal_fd >= 0 && !keeper->program_has_ended &&
         process_ignores(keeper->record.program_pid, SIGTERM))
         kill(keeper->record.program_pid, SIGHUP);
-    processes_signal(SIGCONT);
+    processes_continue();
 }
 
 static void kill_now(Keeper *keeper, KeeperCause cause)

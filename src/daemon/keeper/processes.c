@@ -42,6 +42,15 @@ void processes_signal(int number)
     proc_table_clear(&table);
 }
 
+void processes_continue(void)
+{
+    ProcTable table = proc_table_read_descendants(getpid());
+
+    for (size_t i = 0; i < table.n_procs; i++)
+        proc_continue(table.procs[i].pid);
+    proc_table_clear(&table);
+}
+
 static bool is_in_mask(pid_t pid, const char *key, int number)
 {
     uint64_t mask = 0;

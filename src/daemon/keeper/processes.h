@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 void processes_signal(int number);
+void processes_continue(void);
 bool process_ignores(pid_t pid, int number);
 
 /*

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 
 #include "daemon/queue/job_files.h"
@@ -157,7 +156,7 @@ void keeper_link_send(const KeeperLink *link, KeeperCommand command)
 
     /* Beforehand, since a keeper that has its command may be gone at once, and its pid with it. */
     if (is_alive && link->pid > 0)
-        kill(link->pid, SIGCONT);
+        proc_continue(link->pid);
     /* Any other failure means that the keeper has gone, and then the job is ending anyway. */
     if (!fd_write_all(link->fd, &command, sizeof command) && errno == EAGAIN)
         say("the keeper with pid %d reads no commands, and misses any but a cancel", link->pid);
